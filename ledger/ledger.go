@@ -1,0 +1,145 @@
+// Package ledger keeps double-entry accounts of money and stock. A transfer
+// happens at most once for its id, and no account goes below its floor.
+//
+// Errors carry a [problem.Code]. After problem.OutcomeUnknown, repeat the call
+// unchanged to learn what happened; after any other code, it did nothing.
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"go.uber.org/zap"
+
+	"github.com/debitonce/debitonce/internal/batch"
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/observe"
+	"github.com/debitonce/debitonce/problem"
+	"github.com/debitonce/debitonce/sql/store"
+)
+
+// ErrAlreadyDone comes, with the original receipt, from a repeat inside a
+// transaction, so that the caller rolls back its own SQL and does not repeat
+// it. Outside a transaction a repeat is a success marked Replayed.
+var ErrAlreadyDone = problem.New(problem.Duplicate, "this was already done, and has not been done again")
+
+var errNotJoined = problem.Wrap(problem.Unavailable, nil,
+	"a ledger write inside an Atomic handler must join its transaction: call it on books.In(tx); nothing was done")
+
+// Config is optional.
+type Config struct {
+	// Logger gets database failures. Default: none.
+	Logger *zap.Logger
+	Hooks  observe.Hooks
+}
+
+// Ledger is safe for concurrent use, and concurrent writes share commits.
+// Share one in a process; any number of processes may use one database.
+type Ledger struct {
+	db        *database.DB
+	hooks     observe.Hooks
+	committer *committer
+	openings  *batch.Queue[[]NewAccount, []AccountResult]
+	crossings *crossings
+	tx        *database.Tx // set by In
+}
+
+// New returns the ledger in db, which store.Migrate has prepared.
+func New(db *sqlx.DB, cfg Config) *Ledger {
+	if cfg.Logger == nil {
+		cfg.Logger = zap.NewNop()
+	}
+	l := &Ledger{db: database.For(db), hooks: cfg.Hooks, crossings: &crossings{}}
+	l.committer = newCommitter(l.db, cfg)
+	l.openings = batch.New(l.openBatch, batch.Config{Name: "accounts", Lanes: 1, Hooks: cfg.Hooks})
+	return l
+}
+
+// Close refuses new writes and waits for those accepted. It leaves the pool open.
+func (l *Ledger) Close() {
+	l.openings.Close()
+	l.committer.close()
+}
+
+// In returns the ledger as seen from inside tx: its writes commit or roll back
+// with the caller's own SQL. A refusal leaves tx usable. Like tx, the result is
+// for one goroutine at a time.
+func (l *Ledger) In(tx store.Tx) *Ledger {
+	joined := *l
+	joined.tx = l.db.Join(tx)
+	return &joined
+}
+
+// Transfer moves units between accounts: every leg, or none.
+func (l *Ledger) Transfer(ctx context.Context, t Transfer) (Receipt, error) { return l.one(ctx, t) }
+
+// Hold sets units aside, to be captured or released later.
+func (l *Ledger) Hold(ctx context.Context, h Hold) (Receipt, error) { return l.one(ctx, h) }
+
+// Capture pays a hold, and frees whatever part of it is not captured.
+func (l *Ledger) Capture(ctx context.Context, c Capture) (Receipt, error) { return l.one(ctx, c) }
+
+// Release frees a hold. Releasing an expired one succeeds, with the state Expired.
+func (l *Ledger) Release(ctx context.Context, r Release) (Receipt, error) { return l.one(ctx, r) }
+
+// Refund gives back part or all of a transfer or a captured hold.
+func (l *Ledger) Refund(ctx context.Context, r Refund) (Receipt, error) { return l.one(ctx, r) }
+
+func (l *Ledger) one(ctx context.Context, op Op) (Receipt, error) {
+	result := l.Do(ctx, op)[0]
+	return result.Receipt, result.Err
+}
+
+// Do applies many operations in order, and returns a result for each. They are
+// independent: one that is refused does not undo or stop the others.
+func (l *Ledger) Do(ctx context.Context, ops ...Op) []Result {
+	start := time.Now()
+	all := make([]request, len(ops))
+	valid := make([]*request, 0, len(ops))
+	for i, op := range ops {
+		if op == nil {
+			all[i].Err = problem.New(problem.Invalid, "operation %d is nil", i)
+		} else if all[i], all[i].Err = op.request(); all[i].Err == nil {
+			valid = append(valid, &all[i])
+		}
+	}
+	switch {
+	case len(valid) == 0:
+	case l.tx != nil:
+		l.applyInTx(ctx, valid)
+	case database.InTx(ctx):
+		failAll(valid, errNotJoined)
+	default:
+		l.committer.submit(ctx, valid)
+	}
+	results := make([]Result, len(ops))
+	for i := range all {
+		results[i] = all[i].Result
+		if l.tx == nil { // Inside a transaction, nothing has an outcome yet.
+			l.hooks.Outcome(string(all[i].verb), start, results[i].Receipt.Replayed, results[i].Err)
+		}
+	}
+	return results
+}
+
+// reader runs a query: on the pool, in a snapshot or in a transaction.
+type reader func(ctx context.Context, s *database.Statement, scan database.Scan, args ...any) error
+
+// read is the reader that sees the caller's own writes.
+func (l *Ledger) read(ctx context.Context, s *database.Statement, scan database.Scan, args ...any) error {
+	if l.tx != nil {
+		if err := l.tx.Flush(); err != nil {
+			return database.NotDone(err)
+		}
+	}
+	return l.readStored(ctx, s, scan, args...)
+}
+
+// readStored is the reader that leaves deferred writes waiting.
+func (l *Ledger) readStored(ctx context.Context, s *database.Statement, scan database.Scan, args ...any) error {
+	if l.tx == nil {
+		return l.db.Read(ctx, s, scan, args...)
+	}
+	return database.NotDone(l.tx.Run(ctx, s, scan, args...))
+}

@@ -1,0 +1,136 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/problem"
+)
+
+func selectOpenHoldsAt(now string) string {
+	return `SELECT hold FROM debitonce_reserves WHERE account = $1 AND expires_at > 0 AND expires_at > (SELECT ` + now + `)
+		ORDER BY expires_at LIMIT $2`
+}
+
+var selectOpenHolds = &database.Statement{
+	Postgres: selectOpenHoldsAt(database.PostgresNow),
+	SQLite:   selectOpenHoldsAt(database.SQLiteNow),
+}
+
+// Receipt returns the transfer, refund or captured hold with this id, or
+// not_found. That does not prove an unknown write undone: only a repeat does.
+func (l *Ledger) Receipt(ctx context.Context, id string) (Receipt, error) {
+	if err := CheckID("the transfer's id", id); err != nil {
+		return Receipt{}, err
+	}
+	receipts, err := l.Receipts(ctx, id)
+	receipt, found := receipts[id]
+	if err == nil && !found {
+		err = errNoTransfer(id)
+	}
+	return receipt, err
+}
+
+// Receipts returns those of the ids under which units have moved.
+func (l *Ledger) Receipts(ctx context.Context, ids ...string) (map[string]Receipt, error) {
+	b := newBook(0)
+	if err := b.loadRecords(ctx, l.read, possibleIDs(ids)); err != nil {
+		return nil, err
+	}
+	receipts := make(map[string]Receipt, len(b.payments))
+	for id, p := range b.payments {
+		receipts[id] = p.receipt()
+	}
+	return receipts, nil
+}
+
+// Refunded returns how much of each leg of a transfer has been given back, with
+// the accounts as the transfer names them and legs between the same two merged.
+func (l *Ledger) Refunded(ctx context.Context, id string) ([]Leg, error) {
+	receipt, err := l.Receipt(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	b, original := newBook(0), &payment{}
+	b.payments[id] = original
+	if err := b.loadRefunded(ctx, l.read, []string{id}); err != nil {
+		return nil, err
+	}
+	var legs []Leg
+	for _, leg := range receipt.Legs {
+		paid := route{from: leg.From, to: leg.To}
+		if leg.Amount = original.refunded[paid]; leg.Amount > 0 {
+			legs = append(legs, leg)
+			delete(original.refunded, paid)
+		}
+	}
+	return legs, nil
+}
+
+// inspect reads a hold with its payers locked.
+type inspect string
+
+func (id inspect) request() (request, error) { return request{verb: verbInspect, id: string(id)}, nil }
+
+// HoldStatus returns the hold with this id and its current state, or not_found.
+func (l *Ledger) HoldStatus(ctx context.Context, id string) (Receipt, error) {
+	if err := CheckID("the hold's id", id); err != nil {
+		return Receipt{}, err
+	}
+	b := newBook(0)
+	if err := b.loadHolds(ctx, l.read, []string{id}); err != nil {
+		return Receipt{}, err
+	}
+	h := b.holds[id]
+	if h == nil {
+		return Receipt{}, errNoHold(id)
+	}
+	if h.state != Held || h.swept || b.stateOf(h) == Held {
+		return b.holdReceipt(h), nil
+	}
+	// Its time is up, but a capture made just in time may still be committing.
+	receipt, err := l.one(ctx, inspect(id))
+	if problem.CodeOf(err) == problem.OutcomeUnknown {
+		err = problem.New(problem.Unavailable, "the database did not answer; retry")
+	}
+	return receipt, err
+}
+
+// OpenHolds returns up to limit holds that have units of the account set aside,
+// the soonest to expire first. The limit is as in [Page].
+func (l *Ledger) OpenHolds(ctx context.Context, account string, limit int) ([]Receipt, error) {
+	limit, err := pageSize(limit)
+	if err == nil {
+		_, err = l.Account(ctx, account)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ids, err := readIDs(ctx, l.read, selectOpenHolds, account, limit)
+	if err != nil {
+		return nil, err
+	}
+	b := newBook(0)
+	if err := b.loadHolds(ctx, l.read, ids); err != nil {
+		return nil, err
+	}
+	var open []Receipt
+	for _, id := range ids {
+		if h := b.holds[id]; h != nil && b.stateOf(h) == Held {
+			open = append(open, b.holdReceipt(h))
+		}
+	}
+	return open, nil
+}
+
+// readIDs runs a statement that takes a text and a limit, and gives one text column.
+func readIDs(ctx context.Context, read reader, s *database.Statement, key string, limit int) (ids []string, err error) {
+	err = read(ctx, s, func(rows *sql.Rows) error {
+		var id string
+		err := rows.Scan(&id)
+		ids = append(ids, id)
+		return err
+	}, key, limit)
+	return ids, err
+}

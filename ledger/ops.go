@@ -1,0 +1,85 @@
+package ledger
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Limits on one operation.
+const (
+	MaxIDBytes       = 128
+	MaxLegs          = 20_000
+	MaxMetadataBytes = 16 << 10
+	MaxMetadataDepth = 16
+	MaxTTL           = 10 * 365 * 24 * time.Hour
+)
+
+// Op is a [Transfer], [Hold], [Capture], [Release] or [Refund].
+type Op interface {
+	request() (request, error)
+}
+
+// Leg moves a positive amount between two accounts of one unit.
+type Leg struct {
+	From   string `json:"from"`
+	To     string `json:"to"`
+	Amount int64  `json:"amount"`
+}
+
+// Transfer has either From, To and Amount, or Legs. The payer is the From of
+// the first leg.
+type Transfer struct {
+	// ID is the order number, unique for good among transfers, holds and refunds.
+	ID     string
+	From   string
+	To     string
+	Amount int64
+	// Legs apply in order, and each must be covered when its turn comes.
+	Legs []Leg
+	// Metadata is a JSON object. A repeat may leave it out, but not change it.
+	Metadata json.RawMessage
+	// IfVersion refuses the transfer unless the payer's account has this version.
+	IfVersion *int64
+	// NotAfter refuses a transfer not yet made by then, with token_invalid. It is
+	// judged on the database's clock with the payer locked.
+	NotAfter time.Time
+}
+
+// Hold has the terms of a Transfer, and reserves them in place of paying.
+type Hold struct {
+	ID        string
+	From      string
+	To        string
+	Amount    int64
+	Legs      []Leg
+	Metadata  json.RawMessage
+	IfVersion *int64
+	// TTL is how long the hold can be captured. Zero is for ever.
+	TTL time.Duration
+}
+
+// Capture pays the hold with this ID.
+type Capture struct {
+	ID string
+	// Amount is for a hold of one leg. Zero captures the whole.
+	Amount int64
+}
+
+// Release frees the hold with this ID.
+type Release struct {
+	ID string
+}
+
+// Refund has Amount, Legs, or neither to give back all that is left.
+type Refund struct {
+	// ID is the refund's own.
+	ID string
+	// Of is the ID of the transfer or captured hold.
+	Of string
+	// Amount is for an original with one payer and one payee.
+	Amount int64
+	// Legs name the accounts as the original did, with the amounts to give
+	// back. The other direction is understood too if the original has no such leg.
+	Legs     []Leg
+	Metadata json.RawMessage
+}

@@ -1,0 +1,179 @@
+package ledger
+
+import (
+	"math"
+	"slices"
+
+	"github.com/debitonce/debitonce/problem"
+)
+
+// decide is the rules. It applies the requests to the book in order, gives each
+// its result, and does no I/O. A repeat is recognised before anything else is
+// checked, and a refused request changes nothing.
+func (b *book) decide(requests []*request) {
+	for _, r := range requests {
+		switch r.verb {
+		case verbTransfer:
+			r.Receipt, r.Err = b.transfer(r)
+		case verbHold:
+			r.Receipt, r.Err = b.hold(r)
+		case verbRefund:
+			r.Receipt, r.Err = b.refund(r)
+		case verbCapture, verbRelease, verbInspect:
+			r.Receipt, r.Err = b.settle(r)
+		}
+	}
+}
+
+func (b *book) transfer(r *request) (Receipt, error) {
+	if paid := b.payments[r.id]; paid != nil {
+		if paid.refundOf != "" || !slices.Equal(paid.legs, r.legs) || !sameMetadata(paid.metadata, r.metadata) {
+			return Receipt{}, errMismatch(r.id)
+		}
+		return replayed(paid.receipt())
+	}
+	if h := b.holds[r.id]; h != nil {
+		if state := b.stateOf(h); state == Held || state == Captured {
+			return Receipt{}, problem.New(problem.Mismatch, "id %q belongs to a hold; capture or release that", r.id)
+		}
+	}
+	if b.now > r.notAfter {
+		return Receipt{}, problem.New(problem.TokenInvalid, "the time to pay order %q has run out; nothing was charged", r.id)
+	}
+	if err := b.checkAccounts(r.legs, r.ifVersion); err != nil {
+		return Receipt{}, err
+	}
+	if err := b.checkFunds(r.legs); err != nil {
+		return Receipt{}, err
+	}
+	return b.post(&payment{id: r.id, legs: r.legs, metadata: r.metadata}).receipt(), nil
+}
+
+// sameMetadata lets a repeat leave the metadata out, as a billing file or a
+// token does for a bill that was paid another way.
+func sameMetadata(original, repeat string) bool { return repeat == "" || repeat == original }
+
+func errMismatch(id string) error {
+	return problem.New(problem.Mismatch, "id %q is already used with other terms", id)
+}
+
+func errNoAccount(id string) error {
+	return problem.New(problem.NotFound, "there is no account %q", id)
+}
+
+// errFunds keeps the balance out of the detail, which end users may see.
+func errFunds(id string, amount int64) error {
+	return problem.New(problem.InsufficientFunds, "account %q has less than %d available", id, amount)
+}
+
+func errOverflow(id string) error {
+	return problem.New(problem.Overflow, "account %q would pass the range of a 64-bit integer", id)
+}
+
+func (b *book) checkAccounts(legs []Leg, ifVersion *int64) error {
+	for _, leg := range legs {
+		for _, id := range [...]string{leg.From, leg.To} {
+			a := b.accounts[id]
+			if a == nil && b.assumed {
+				a = b.setStored(Account{ID: id, External: true})
+			}
+			if a == nil {
+				return errNoAccount(id)
+			}
+			if a.Frozen {
+				return problem.New(problem.Frozen, "account %q is frozen", id)
+			}
+		}
+		if from, to := b.accounts[leg.From], b.accounts[leg.To]; from.Unit != to.Unit {
+			return problem.New(problem.UnitMismatch, "account %q is in %s, but account %q is in %s", from.ID, from.Unit, to.ID, to.Unit)
+		}
+	}
+	if ifVersion != nil && !b.assumed {
+		if payer := b.accounts[legs[0].From]; payer.Version != *ifVersion {
+			return problem.New(problem.VersionChanged, "account %q is at version %d, not %d", payer.ID, payer.Version, *ifVersion)
+		}
+	}
+	return nil
+}
+
+// covers reports whether the account can give up amount and stay on or above its floor.
+func (a *account) covers(amount int64) bool {
+	return a.External || fits(a.Balance, -amount) && a.Balance-amount >= a.Held-a.Overdraft
+}
+
+// fits reports whether x+y is within int64.
+func fits(x, y int64) bool {
+	if y > 0 {
+		return x <= math.MaxInt64-y
+	}
+	return x >= math.MinInt64-y
+}
+
+// checkFunds tries the legs in order, and takes them back.
+func (b *book) checkFunds(legs []Leg) error {
+	tried := 0
+	defer func() {
+		for _, leg := range legs[:tried] {
+			move(b.accounts[leg.To], b.accounts[leg.From], leg.Amount)
+		}
+	}()
+	for _, leg := range legs {
+		from, to := b.accounts[leg.From], b.accounts[leg.To]
+		switch {
+		case !from.covers(leg.Amount):
+			return errFunds(from.ID, leg.Amount)
+		case !fits(from.Balance, -leg.Amount):
+			return errOverflow(from.ID)
+		case !fits(to.Balance, leg.Amount):
+			return errOverflow(to.ID)
+		case !fits(from.change.balance, -leg.Amount), !fits(to.change.balance, leg.Amount):
+			b.tooWide = b.tooWide || b.applied > 0
+			return problem.New(problem.Overflow, "the legs together move more than a 64-bit integer holds")
+		}
+		move(from, to, leg.Amount)
+		tried++
+	}
+	return nil
+}
+
+func move(from, to *account, amount int64) {
+	from.Balance -= amount
+	from.change.balance -= amount
+	to.Balance += amount
+	to.change.balance += amount
+}
+
+// post moves a payment that passed every check, and adds its journal lines.
+func (b *book) post(p *payment) *payment {
+	b.applied++
+	next := line{id: p.id, refundOf: p.refundOf, metadata: p.metadata}
+	if b.holds[p.id] != nil {
+		next.number = 1
+	}
+	for _, leg := range p.legs {
+		next.from, next.to, next.amount = b.accounts[leg.From], b.accounts[leg.To], leg.Amount
+		move(next.from, next.to, leg.Amount)
+		next.fromSum, next.toSum = next.from.change.balance, next.to.change.balance
+		p.at = b.addLine(next)
+		next.number, next.metadata = next.number+1, ""
+	}
+	p.balance = b.accounts[p.legs[0].From].Balance
+	b.payments[p.id] = p
+	return p
+}
+
+// addLine returns the line's time.
+func (b *book) addLine(l line) int64 {
+	b.lines = append(b.lines, l)
+	count := int64(len(b.lines))
+	for _, a := range [...]*account{l.from, l.to} {
+		if a == nil {
+			continue
+		}
+		b.touch(a)
+		if a.change.last = count; a.change.first == 0 {
+			a.change.first = count
+		}
+	}
+	return b.stamp + count - 1
+}

@@ -1,0 +1,51 @@
+package postgres
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+
+	"github.com/debitonce/debitonce/internal/database"
+)
+
+// pqConn is what a lib/pq connection offers database/sql. It is its own transaction.
+type pqConn interface {
+	driver.Conn
+	driver.ConnBeginTx
+	driver.ConnPrepareContext
+	driver.ExecerContext
+	driver.QueryerContext
+	driver.NamedValueChecker
+	driver.Pinger
+	driver.SessionResetter
+	driver.Validator
+	driver.Tx
+}
+
+type connector struct{ driver.Connector }
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	base, err := c.Connector.Connect(ctx)
+	if full, ok := base.(pqConn); ok && err == nil {
+		return conn{full}, nil
+	}
+	return base, err
+}
+
+type conn struct{ pqConn }
+
+// BeginTx saves debitonce's own transactions a round trip, by sending their
+// settings along with BEGIN.
+func (c conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	opening := database.OpeningFrom(ctx)
+	if opening == nil {
+		return c.pqConn.BeginTx(ctx, options)
+	}
+	if _, err := c.ExecContext(context.WithoutCancel(ctx), opening.SQL, nil); err != nil {
+		// Nothing is written yet, so another connection may be tried. This also
+		// drops those that a failover left on a standby.
+		return nil, fmt.Errorf("%w: %w", driver.ErrBadConn, err)
+	}
+	opening.Sent = true
+	return c.pqConn, nil
+}

@@ -1,0 +1,70 @@
+// Package postgres opens a PostgreSQL pool, through lib/pq, that never waits
+// for ever. A pool of your own works too, with lib/pq or pgx.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+)
+
+// Open connects to a postgres:// URL. Beside lib/pq's parameters it takes:
+//
+//	pool_max_conns  the most connections (default 32)
+//	socket_timeout  seconds of silence after which a connection is given up (default 20; 0 is never)
+//
+// connect_timeout defaults to 5 s. A connection is replaced after 5 minutes.
+func Open(ctx context.Context, address string) (*sqlx.DB, error) {
+	cfg, err := pq.NewConfig(address)
+	if malformed, ok := errors.AsType[*url.Error](err); ok {
+		err = malformed.Err // The outer error quotes the password.
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the PostgreSQL URL: %w", err)
+	}
+	size, sizeErr := takeNumber(cfg.Runtime, "pool_max_conns", 32, 1)
+	silence, silenceErr := takeNumber(cfg.Runtime, "socket_timeout", 20, 0)
+	if err := cmp.Or(sizeErr, silenceErr); err != nil {
+		return nil, err
+	}
+	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, 5*time.Second)
+	base, err := pq.NewConnectorConfig(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("read the PostgreSQL URL: %w", err)
+	}
+	base.Dialer(dialer{silence: time.Duration(silence) * time.Second})
+
+	db := sqlx.NewDb(sql.OpenDB(connector{base}), "postgres")
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	db.SetConnMaxLifetime(5 * time.Minute)
+	if err := db.PingContext(ctx); err != nil {
+		if errors.Is(err, pq.ErrSSLNotSupported) {
+			err = fmt.Errorf("%w (for a server without TLS, add sslmode=disable to the URL)", err)
+		}
+		return nil, errors.Join(fmt.Errorf("connect to PostgreSQL: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+// takeNumber removes one of our parameters from those meant for the server.
+func takeNumber(parameters map[string]string, name string, fallback, least int) (int, error) {
+	text, given := parameters[name]
+	if !given {
+		return fallback, nil
+	}
+	delete(parameters, name)
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least {
+		return 0, fmt.Errorf("read the PostgreSQL URL: %s is %q, and must be a whole number from %d up", name, text, least)
+	}
+	return n, nil
+}

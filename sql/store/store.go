@@ -1,0 +1,35 @@
+// Package store prepares a database for debitonce, and names the transaction
+// type that its packages share. It links no driver: open a pool with the
+// postgres or sqlite package beside it, or bring your own.
+package store
+
+import (
+	"context"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/debitonce/debitonce/internal/database"
+)
+
+// Tx is an open transaction: a *sqlx.Tx, or the one that an Atomic handler is
+// given. It has the ...Context methods of *sqlx.Tx, and no Commit or Rollback.
+type Tx interface {
+	database.Queries
+}
+
+// DisablePrepared stops debitonce from using named prepared statements on db.
+// PgBouncer before 1.21 needs this in transaction mode. Call it before Migrate.
+func DisablePrepared(db *sqlx.DB) { database.For(db).DisablePrepared() }
+
+var selectDurable = &database.Statement{
+	Postgres: `SELECT current_setting('fsync') = 'on'`,
+	SQLite:   `SELECT synchronous >= 2 FROM pragma_synchronous`,
+}
+
+// Durable reports whether a commit survives a power cut: fsync is on, or on
+// SQLite, synchronous is FULL.
+func Durable(ctx context.Context, db *sqlx.DB) (bool, error) {
+	var durable bool
+	err := database.For(db).Read(ctx, selectDurable, database.Into(&durable))
+	return durable, err
+}
