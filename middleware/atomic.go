@@ -1,0 +1,149 @@
+package middleware
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/problem"
+)
+
+// maxRuns bounds how often a handler is run for one request while it loses races.
+const maxRuns = 12
+
+// errRollBack ends a transaction whose outcome is already known to its owner.
+var errRollBack = errors.New("rolled back on purpose")
+
+// atomicRun is one transaction of an Atomic request.
+type atomicRun struct {
+	*guarded
+	req      *request
+	entry    entry
+	claimed  bool
+	holder   *record   // whoever has the claim instead
+	response *recorder // nil until the handler has returned without error
+	signal   Outcome
+}
+
+func (g *guarded) attemptAtomic(req *request, handler AtomicFunc) (*record, error) {
+	if database.InTx(req.r.Context()) {
+		return nil, problem.Wrap(problem.Unavailable, errors.New("Atomic inside Atomic"), "the route is set up wrongly; nothing was done") //nolint:staticcheck // It is a name.
+	}
+	ctx, cancel := g.handlerContext(req)
+	defer cancel()
+	asked := time.Now()
+	run, err := g.transact(ctx, req, newEntry(req, Done), func(run *atomicRun, tx *database.Tx) error {
+		return run.handle(ctx, tx, handler)
+	})
+	switch {
+	case err == nil:
+		req.fresh = run.response
+		return run.entry.final(asked.Add(g.config.Retention)), nil
+	case run.holder != nil:
+		return run.holder, nil
+	case !errors.Is(err, errRollBack):
+		run.response.discard()
+		if code := problem.CodeOf(err); !run.claimed || req.id.Operation != "" || code.Temporary() || !lasting(code.Status()) {
+			return nil, err
+		}
+		run.response, run.signal, req.refusal = newRecorder(req.w, g.config.MaxResponseBytes), "", err
+		g.config.OnError(run.response, req.r, err)
+		run.response.finish()
+	case run.signal == NotDone || req.id.Operation != "" || !lasting(run.response.status):
+		req.passOn(run.response, NotDone)
+		req.refusal = rolledBack(run.response.status)
+		return nil, nil
+	default:
+		req.refusal = problem.Invalid
+	}
+	return g.keepRefusal(ctx, req, run)
+}
+
+// lasting reports whether a refusal under a key is the key's answer for good.
+func lasting(status int) bool { return status/100 == 4 && !turnedAway(status) }
+
+// rolledBack is the code under which hooks count a response of the handler's own that did not commit.
+func rolledBack(status int) error {
+	if status >= http.StatusInternalServerError {
+		return problem.Unavailable
+	}
+	return problem.Invalid
+}
+
+// keepRefusal stores a refusal after its rollback. If a twin took the key meanwhile, the twin's answer
+// is this request's too, or one key would have told of both a refusal and a payment.
+func (g *guarded) keepRefusal(ctx context.Context, req *request, refused *atomicRun) (*record, error) {
+	if req.id == (ID{}) {
+		req.fresh = refused.response
+		return nil, nil
+	}
+	refusal, asked := refused.entry, time.Now()
+	refusal.status, refusal.response = refused.response.status, refused.response.stored(req.w)
+	if refusal.response == nil { // Kept without its response, it would read as done.
+		req.fresh = refused.response
+		return nil, nil
+	}
+	run, err := g.transact(ctx, req, refusal, func(*atomicRun, *database.Tx) error { return nil })
+	if err == nil {
+		req.fresh = refused.response
+		return refusal.final(asked.Add(g.config.Retention)), nil
+	}
+	refused.response.discard()
+	if run.holder != nil {
+		return run.holder, nil
+	}
+	return nil, err
+}
+
+// transact claims e and runs work in one transaction, again if it loses a race. Its errors are
+// errRollBack or have a code.
+func (g *guarded) transact(ctx context.Context, req *request, e entry, work func(*atomicRun, *database.Tx) error) (*atomicRun, error) {
+	for runs := 1; ; runs++ {
+		run := &atomicRun{guarded: g, req: req, entry: e}
+		err := g.db.Write(ctx, database.Handler, func(tx *database.Tx) error {
+			if err := run.claim(ctx, tx); err != nil {
+				return err
+			}
+			run.claimed = true
+			return work(run, tx)
+		})
+		if err == nil || errors.Is(err, errRollBack) {
+			return run, err
+		}
+		// A lock timeout has already waited for seconds.
+		if !database.Retryable(err) || database.LockTimeout(err) || problem.CodeOf(err) == problem.OutcomeUnknown || runs == maxRuns || ctx.Err() != nil {
+			return run, database.NotDone(err)
+		}
+		run.response.discard()
+		database.Backoff(runs)
+	}
+}
+
+// handle runs the handler and stores its response, before the deferred writes lock the payee's row.
+func (run *atomicRun) handle(ctx context.Context, tx *database.Tx, handler AtomicFunc) (err error) {
+	response := newRecorder(run.req.w, run.config.MaxResponseBytes)
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = panicError(cause)
+		}
+		if run.response == nil {
+			response.discard()
+			if problem.CodeOf(err) == "" {
+				err = problem.Wrap(problem.Unavailable, err, "the handler failed and was rolled back; nothing was done")
+			}
+		}
+	}()
+	if err := handler(response, run.req.forHandler(database.WithTx(ctx, tx)), tx); err != nil {
+		return err
+	}
+	if response.err != nil {
+		return response.err
+	}
+	run.response, run.signal = response, response.finish()
+	if run.signal == NotDone || response.status >= http.StatusBadRequest {
+		return errRollBack
+	}
+	return run.storeResponse(ctx, tx)
+}

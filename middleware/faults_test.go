@@ -1,0 +1,99 @@
+package middleware_test
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/debitonce/debitonce/internal/testenv"
+	"github.com/debitonce/debitonce/middleware"
+	"github.com/debitonce/debitonce/problem"
+)
+
+func TestTheDatabaseIsDown(t *testing.T) {
+	t.Parallel()
+	for _, guarded := range []mode{wrapped, atomically} {
+		var handler counter
+		env, link := testenv.Postgres(t).RelayDB(t)
+		h := guarded(instance(t, env, middleware.Config{}).With(byKey), &handler)
+		link.Refuse()
+		post(h, "k", "").wantCode(t, problem.Unavailable)
+		handler.want(t, 0)
+		link.Heal()
+		post(h, "k", "").wantFresh(t, http.StatusCreated)
+	}
+}
+
+func TestWrapSettlesALostCommitByWritingAgain(t *testing.T) {
+	t.Parallel()
+	var handler counter
+	env, link := testenv.Postgres(t).RelayDB(t)
+	var resultDropped <-chan struct{}
+	h := instance(t, env, middleware.Config{CacheBytes: -1}).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		resultDropped = link.DropReply("COMMIT")
+		handler.ServeHTTP(w, r)
+	}))
+	claimDropped := link.DropReply("COMMIT")
+	first := post(h, "k", "").wantFresh(t, http.StatusCreated)
+	<-claimDropped
+	<-resultDropped
+	post(h, "k", "").wantReplayOf(t, first)
+	handler.want(t, 1)
+}
+
+func TestAClaimInDoubtIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	var handler counter
+	direct := testenv.Postgres(t)
+	env, link := direct.RelayDB(t)
+	h := instance(t, env, middleware.Config{Lease: time.Hour, Wait: 10 * time.Millisecond}).Wrap(&handler)
+	link.DropReply("COMMIT")
+	link.DropReply("COMMIT")
+	post(h, "k", "").wantCode(t, problem.Unavailable)
+	handler.want(t, 0)
+	testenv.Eventually(t, "the key to be free", func() bool { return post(h, "k", "").status == http.StatusCreated })
+	handler.want(t, 1)
+}
+
+func TestAResultWaitsInMemoryForTheDatabase(t *testing.T) {
+	t.Parallel()
+	var handler counter
+	env, link := testenv.Postgres(t).RelayDB(t)
+	h := instance(t, env, middleware.Config{Lease: 150 * time.Millisecond}).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		link.Refuse()
+		handler.ServeHTTP(w, r)
+	}))
+	post(h, "k", "x").wantCode(t, problem.OutcomeUnknown) // never the handler's success, nor a 503
+	link.Heal()
+	testenv.Eventually(t, "the result", func() bool { return post(h, "k", "x").body == "run 1: x" })
+	handler.want(t, 1)
+}
+
+func TestAtomicReportsALostCommitAsUnknown(t *testing.T) {
+	t.Parallel()
+	var handler counter
+	env, link := testenv.Postgres(t).RelayDB(t)
+	h := atomically(instance(t, env, middleware.Config{}).With(byKey), &handler)
+	link.DropReply("COMMIT")
+	post(h, "committed", "x").wantCode(t, problem.OutcomeUnknown)
+	post(h, "committed", "x").wantReplayOf(t, reply{status: http.StatusCreated, body: "run 1: x"})
+	link.DropRequest("COMMIT")
+	post(h, "lost", "x").wantCode(t, problem.OutcomeUnknown)
+	post(h, "lost", "x").wantFresh(t, http.StatusCreated)
+}
+
+func TestALockedKeyDoesNotHarmItsBatch(t *testing.T) {
+	t.Parallel()
+	env, slow := testenv.Postgres(t), newStall(t)
+	locker := atomically(instance(t, env, middleware.Config{}).With(byKey), slow.before(&counter{}))
+	slow.start(t, func() reply { return post(locker, "k7", "") })
+	h := instance(t, env, middleware.Config{Wait: time.Millisecond}).Wrap(&counter{})
+	for i, got := range atOnce(20, func(i int) reply { return post(h, fmt.Sprint("k", i), "") }) {
+		if i == 7 {
+			got.wantCode(t, problem.InProgress)
+		} else {
+			got.wantFresh(t, http.StatusCreated)
+		}
+	}
+}

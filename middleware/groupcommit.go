@@ -1,0 +1,108 @@
+package middleware
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/debitonce/debitonce/internal/batch"
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/problem"
+)
+
+type writeCall = batch.Call[*entry, written]
+
+// write commits e together with whatever else is waiting. It does not heed the client's context:
+// a claim abandoned halfway would be left for someone to resolve.
+func (t *lockTable) write(e *entry) (written, error) {
+	return t.queue.DoWeighted(context.Background(), e, 1+len(e.response)>>12)
+}
+
+func (t *lockTable) runBatch(calls []*writeCall) {
+	// Rows are locked in one order everywhere, so batches cannot deadlock.
+	calls = slices.Clone(calls)
+	slices.SortFunc(calls, func(a, b *writeCall) int { return a.In.id.compare(b.In.id) })
+	// One statement cannot write a row twice, so a second entry for an ID waits for the next round.
+	for len(calls) > 0 {
+		round, later := calls[:1], []*writeCall(nil)
+		for _, call := range calls[1:] {
+			if call.In.id == round[len(round)-1].In.id {
+				later = append(later, call)
+			} else {
+				round = append(round, call)
+			}
+		}
+		t.commit(round)
+		calls = later
+	}
+}
+
+// commit splits a batch that one row holds up or spoils, until that row fails alone.
+func (t *lockTable) commit(calls []*writeCall) {
+	ctx := context.Background()
+	upsert := func(tx *database.Tx) error { return t.upsert(ctx, tx, calls) }
+	err := t.db.Write(ctx, database.Batch, upsert)
+	if problem.CodeOf(err) == problem.OutcomeUnknown {
+		// Writing the same again settles it. If that fails too, the first doubt stands.
+		if t.db.Write(ctx, database.Batch, upsert) == nil {
+			err = nil
+		}
+	} else if len(calls) > 1 && (database.Retryable(err) || database.Rejected(err)) {
+		other := make(chan struct{})
+		go func() {
+			defer close(other)
+			t.commit(calls[len(calls)/2:])
+		}()
+		t.commit(calls[:len(calls)/2])
+		<-other
+		return
+	}
+	for _, call := range calls {
+		call.Err = database.NotDone(err)
+	}
+}
+
+func (t *lockTable) upsert(ctx context.Context, tx *database.Tx, calls []*writeCall) error {
+	n := len(calls)
+	var (
+		texts   = slices.Collect(slices.Chunk(make([]string, 6*n), n))
+		numbers = slices.Collect(slices.Chunk(make([]int64, 3*n), n))
+		blobs   = slices.Collect(slices.Chunk(make([][]byte, 2*n), n))
+
+		keys, operations, scopes, states, owners, targets = texts[0], texts[1], texts[2], texts[3], texts[4], texts[5]
+		attempts, follows, statuses                       = numbers[0], numbers[1], numbers[2]
+		fingerprints, responses                           = blobs[0], blobs[1]
+	)
+	for i, call := range calls {
+		e := call.In
+		keys[i], operations[i], scopes[i], states[i], owners[i], targets[i] = e.id.Key, e.id.Operation, e.id.Scope, string(e.state), e.owner, e.target
+		attempts[i], follows[i], statuses[i] = e.attempt, e.follows, int64(e.status)
+		fingerprints[i], responses[i] = e.digest[:], e.response
+	}
+	var attempt, at int64
+	takenAt, dest := make(map[int64]int64, n), []any{&attempt, &at}
+	args := append([]any{keys, operations, scopes, attempts, follows, states, owners, targets, fingerprints, statuses, responses}, t.lifetimes()...)
+	err := tx.Run(ctx, upsertEntries, func(rows *sql.Rows) error {
+		err := rows.Scan(dest...)
+		takenAt[attempt] = at
+		return err
+	}, args...)
+	if err != nil {
+		return err
+	}
+	var refused []ID
+	for _, call := range calls {
+		at, taken := takenAt[call.In.attempt]
+		if call.Out = (written{taken: taken, at: at}); !taken {
+			refused = append(refused, call.In.id)
+		}
+	}
+	if len(refused) == 0 {
+		return nil
+	}
+	holders, err := findAll(ctx, tx, refused)
+	for _, call := range calls {
+		call.Out.holder = holders[call.In.id]
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package middleware
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/problem"
+)
+
+const (
+	maxReasonBytes = 4096
+	// resolvedRetention is how long a resolved key is kept. Records does not know a Guard's own setting.
+	resolvedRetention = defaultRetention
+)
+
+// Resolution is a person's decision about an unknown outcome.
+type Resolution struct {
+	// Outcome is Done or NotDone. After NotDone the request may run again.
+	Outcome Outcome `json:"outcome"`
+	// By and Reason say who decided, and on what evidence. Both are required, and kept for good.
+	By     string `json:"by"`
+	Reason string `json:"reason"`
+	// At is set by Resolve.
+	At time.Time `json:"at"`
+	// Response, with Done, is what repeats are given. Without it they get 409 duplicate.
+	Response *Response `json:"-"`
+}
+
+const selectState = `SELECT attempt, ` + currentState + ` FROM debitonce_requests r` + oneRow
+
+var (
+	lockState = statement(selectState+` FOR UPDATE`, selectState)
+	// Marking it done takes the row from its attempt, so that a late result cannot change what repeats have seen.
+	markResolved = statement(`UPDATE debitonce_requests SET state = $4, status = $5, response = $6, lease_until = NULL, expires_at = {now} + $7,
+		attempt = CASE WHEN $4 = 'done' THEN -attempt ELSE attempt END`+oneRow, "")
+	insertResolution = statement(`INSERT INTO debitonce_resolutions (key, operation, scope, attempt, outcome, resolved_by, reason, resolved_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, {now})`, "")
+	selectResolutions = statement(`SELECT operation, scope, outcome, resolved_by, reason, resolved_at FROM debitonce_resolutions WHERE key = $1 ORDER BY resolved_at`, "")
+)
+
+// Resolve settles the unknown outcome of id. It returns not_found if there is no such record,
+// in_progress if its attempt is still running, and duplicate if it is already settled.
+func (rs *Records) Resolve(ctx context.Context, id ID, decision Resolution) error {
+	if err := decision.validate(id); err != nil {
+		return err
+	}
+	status, response := 0, []byte{}
+	if given := decision.Response; given != nil {
+		status, response = given.Status, encodeResponse(given.Header, nil, given.Body)
+	}
+	return rs.db.Retry(ctx, func(tx *database.Tx) error {
+		var (
+			attempt int64
+			state   Outcome
+		)
+		switch err := tx.Run(ctx, lockState, database.Into(&attempt, &state), id.Key, id.Operation, id.Scope); {
+		case err != nil:
+			return err
+		case state == "":
+			return problem.New(problem.NotFound, "there is no record of %q under that caller or operation", id.Key)
+		case state == Running:
+			return problem.New(problem.InProgress, "the attempt at %q is still running", id.Key)
+		case state != Unknown:
+			return problem.New(problem.Duplicate, "%q is already settled as %s", id.Key, state)
+		}
+		outcome := string(decision.Outcome)
+		if err := tx.Run(ctx, markResolved, nil, id.Key, id.Operation, id.Scope, outcome, status, response, resolvedRetention.Microseconds()); err != nil {
+			return err
+		}
+		return tx.Run(ctx, insertResolution, nil, id.Key, id.Operation, id.Scope, attempt, outcome, decision.By, decision.Reason)
+	})
+}
+
+func (d *Resolution) validate(id ID) error {
+	switch {
+	case !storable(id.Key, maxKeyBytes) || !storable(id.Operation, maxKeyBytes) || !storable(id.Scope, maxCallerBytes):
+		return problem.New(problem.Invalid, "the key, operation or scope is too long, or is not UTF-8 text")
+	case d.Outcome != Done && d.Outcome != NotDone:
+		return problem.New(problem.Invalid, "an outcome is resolved as %s or %s", Done, NotDone)
+	case strings.TrimSpace(d.By) == "" || strings.TrimSpace(d.Reason) == "":
+		return problem.New(problem.Invalid, "a resolution must say who made it, and why")
+	case !storable(d.By, maxCallerBytes) || !storable(d.Reason, maxReasonBytes):
+		return problem.New(problem.Invalid, "who and why must be UTF-8 text of at most %d and %d bytes", maxCallerBytes, maxReasonBytes)
+	case d.Response != nil && (d.Outcome != Done || d.Response.Status < 200 || d.Response.Status > 599):
+		return problem.New(problem.Invalid, "a response goes only with %s, and needs a status from 200 to 599", Done)
+	}
+	return nil
+}
+
+// addResolutions also lists the decisions whose record has since expired, under their last outcome.
+func (rs *Records) addResolutions(ctx context.Context, key string, records []Record) ([]Record, error) {
+	stored := len(records)
+	err := rs.read(ctx, selectResolutions, func(rows *sql.Rows) error {
+		var (
+			decision Resolution
+			at       int64
+		)
+		id := ID{Key: key}
+		if err := rows.Scan(&id.Operation, &id.Scope, &decision.Outcome, &decision.By, &decision.Reason, &at); err != nil {
+			return err
+		}
+		decision.At = time.UnixMicro(at).UTC()
+		i := slices.IndexFunc(records, func(r Record) bool { return r.ID == id })
+		if i < 0 {
+			i, records = len(records), append(records, Record{ID: id, Caller: id.Scope, StartedAt: decision.At})
+		}
+		if i >= stored {
+			records[i].Outcome = decision.Outcome
+		}
+		records[i].Resolutions = append(records[i].Resolutions, decision)
+		return nil
+	}, key)
+	if err != nil {
+		return nil, err
+	}
+	return records, nil
+}

@@ -1,0 +1,200 @@
+package middleware
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/debitonce/debitonce/problem"
+	"github.com/debitonce/debitonce/token"
+)
+
+var (
+	errInProgress = problem.New(problem.InProgress, "the first attempt is still running; repeat the request in a moment")
+	errUnknown    = problem.New(problem.OutcomeUnknown, "an attempt at this request may have taken effect, and will not be run again until someone resolves it")
+	errMismatch   = problem.New(problem.Mismatch, "this key or order number was first used with a different request or credential")
+	errNotOwner   = problem.New(problem.Duplicate, "this order has been done by another caller")
+	errNoReplay   = problem.New(problem.Duplicate, "this request has been done, and its response is not available")
+	errRepeat     = problem.New(problem.Duplicate, "this request has been answered before")
+	errExpired    = problem.New(problem.TokenInvalid, "this token has expired; nothing was charged")
+)
+
+// guarded is the handler that Atomic and Wrap return.
+type guarded struct {
+	*Guard
+	route       Route
+	name        string
+	passThrough http.Handler // what Wrap wraps
+	// attempt claims the request and runs the handler, leaving the response in req.fresh. It returns
+	// the request's record, if it now has one: this attempt's, or else the one that holds the claim.
+	attempt func(req *request) (*record, error)
+}
+
+func (g *guarded) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if g.passThrough != nil && !g.route.SafeMethods && isSafe(r.Method) {
+		g.passThrough.ServeHTTP(w, r)
+		return
+	}
+	req := &request{w: w, r: r, arrived: time.Now()}
+	first, err := g.decide(req)
+	if err == nil && req.fresh == nil {
+		err = g.replay(req, first)
+	}
+	switch {
+	case err != nil:
+		g.config.Hooks.Outcome(g.name, req.arrived, false, err)
+		g.refuse(req, err)
+	case req.fresh != nil:
+		g.config.Hooks.Outcome(g.name, req.arrived, false, req.refusal)
+		req.fresh.send(w)
+	default:
+		g.config.Hooks.Outcome(g.name, req.arrived, true, nil)
+	}
+}
+
+func isSafe(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions || method == http.MethodTrace
+}
+
+// decide runs the handler, or finds the record of the attempt that did.
+func (g *guarded) decide(req *request) (*record, error) {
+	if err := g.identify(req); err != nil {
+		return nil, err
+	}
+	if req.id == (ID{}) {
+		if err := g.admit(req); err != nil {
+			return nil, err
+		}
+		return g.attempt(req)
+	}
+	if g.route.Fingerprint.custom == nil {
+		req.exact = req.exactDigest()
+	}
+	cached := g.cache.get(req.id, req.arrived)
+	if cached != nil && cached.exact == req.exact && req.exact != (digest{}) {
+		req.digest = cached.digest
+		return cached, nil
+	}
+	covered, err := g.route.Fingerprint.appendCovered(req.appendSubject(make([]byte, 0, 256+2*min(len(req.body), 4096))), req.r, req.body)
+	if err != nil {
+		return nil, asInvalid(err)
+	}
+	if req.digest = digestOf(covered); cached != nil {
+		return cached, nil
+	}
+	return g.takeTurn(req)
+}
+
+// takeTurn lets one request at a time for each key go to the database, and shares a final result with the rest.
+func (g *guarded) takeTurn(req *request) (first *record, err error) {
+	flight, err := g.flights.join(req, g.config.Wait, g.route.Timeout)
+	if err != nil {
+		return nil, err
+	}
+	defer g.flights.leave(flight)
+	if flight.final != nil && req.arrived.Before(flight.final.freshUntil) {
+		return flight.final, nil
+	}
+	if req.token == "" {
+		first, err = g.settle(req, false)
+	} else {
+		err = g.tokens.Pay(req.r.Context(), req.id.Operation, req.token, req.order.Payer, func(attempt token.Attempt) (err error) {
+			first, err = g.settle(req, attempt.Repeat)
+			return err
+		})
+	}
+	if err == nil && first != nil && first.state == Done {
+		if first.digest == req.digest {
+			first.exact = req.exact
+		}
+		flight.final = first
+		g.cache.put(req.id, first)
+	}
+	return first, err
+}
+
+// settle makes an attempt, unless another has the claim; for one that is running elsewhere, it waits.
+func (g *guarded) settle(req *request, likelyRepeat bool) (first *record, err error) {
+	lookFirst := likelyRepeat || g.route.Throttle > 0
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		if lookFirst {
+			if first, err = g.table.find(req.r.Context(), req.id); err != nil {
+				return nil, err
+			}
+		}
+		if first == nil || g.mayRepeat(req, first) {
+			if err := g.admit(req); err != nil {
+				return nil, err
+			}
+			req.refusal = nil
+			first, err = g.attempt(req)
+		}
+		if err != nil || first == nil || first.state != Running {
+			return first, err
+		}
+		if req.id.Operation == "" && !first.matches(req) {
+			return nil, errMismatch
+		}
+		left := g.config.Wait - time.Since(req.arrived)
+		if left <= 0 || !sleep(req.r.Context(), min(pause, left)) {
+			return nil, errInProgress
+		}
+		lookFirst = true
+	}
+}
+
+func (g *guarded) mayRepeat(req *request, first *record) bool {
+	return g.route.Repeatable && first.state == Unknown && first.matches(req)
+}
+
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}
+
+// replay answers a repeat from the first attempt's record, or says why not.
+func (g *guarded) replay(req *request, first *record) error {
+	isOrder := req.id.Operation != ""
+	switch {
+	case isOrder && first.state == Unknown:
+		return errUnknown
+	case isOrder && first.owner != req.owner:
+		return errNotOwner
+	case !first.matches(req):
+		return errMismatch
+	case first.state == Unknown && (first.status < http.StatusInternalServerError || len(first.response) == 0 || g.route.RefuseRepeats):
+		return errUnknown
+	case len(first.response) == 0:
+		return errNoReplay
+	case g.route.RefuseRepeats && first.status < http.StatusBadRequest: // a refusal must not come to read as done
+		return errRepeat
+	}
+	if first.state == Unknown {
+		Signal(req.w, Unknown)
+	}
+	replayResponse(req.w, first.status, first.response)
+	return nil
+}
+
+func (g *guarded) refuse(req *request, err error) {
+	g.logFailure(req, err)
+	// An outer guard must not store a passing refusal as the request's answer.
+	if req.outer() != nil && problem.CodeOf(err).Temporary() {
+		Signal(req.w, NotDone)
+	}
+	g.config.OnError(req.w, req.r, err)
+}
+
+// logFailure logs the server's own failures, whose causes clients are not shown.
+func (g *guarded) logFailure(req *request, err error) {
+	if coded, ok := errors.AsType[*problem.Error](err); ok && coded.Cause != nil && coded.Code.Status() >= http.StatusInternalServerError && !errors.Is(err, context.Canceled) {
+		g.config.Logger.Error("guarded request failed", zap.String("target", req.target()), zap.String("key", req.id.Key), zap.Error(err))
+	}
+}

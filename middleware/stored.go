@@ -1,0 +1,75 @@
+package middleware
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// A stored response is a "Name:value" line for each header, an empty line, and the body.
+
+// replayable leaves out cookies, and the headers that describe one connection or one moment.
+func replayable(name string) bool {
+	switch http.CanonicalHeaderKey(name) {
+	case "", "Set-Cookie", "Set-Cookie2", "Date", "Content-Length", "Connection", "Keep-Alive", "Transfer-Encoding", "Trailer", "Upgrade", ReplayedHeader:
+		return false
+	}
+	return !strings.ContainsAny(name, ":\n")
+}
+
+// encodeResponse leaves out the headers that outer handlers set, since they will set them anew.
+func encodeResponse(header, outer http.Header, body []byte) []byte {
+	var buffer [256]byte
+	head := buffer[:0]
+	for name, values := range header {
+		if !replayable(name) || slices.Equal(values, outer[name]) {
+			continue
+		}
+		for _, value := range values {
+			head = append(append(head, name...), ':')
+			head = append(append(head, strings.ReplaceAll(value, "\n", " ")...), '\n')
+		}
+	}
+	return slices.Concat(append(head, '\n'), body)
+}
+
+// stored returns the response as it is kept, or nil if it is too large to keep.
+func (r *recorder) stored(w http.ResponseWriter) []byte {
+	const headerRoom = 64 << 10
+	if r.spilled > 0 {
+		return nil
+	}
+	encoded := encodeResponse(r.header, w.Header(), r.body)
+	if len(encoded) > r.limit+headerRoom {
+		return nil
+	}
+	return encoded
+}
+
+// decodeResponse puts a stored response's headers in header, and returns its body.
+func decodeResponse(stored []byte, header http.Header) []byte {
+	if stored[0] == '\n' {
+		return stored[1:]
+	}
+	head, body, _ := bytes.Cut(stored, []byte("\n\n"))
+	previous := ""
+	for line := range strings.SplitSeq(string(head), "\n") {
+		name, value, _ := strings.Cut(line, ":")
+		if name == previous {
+			header[name] = append(header[name], value)
+		} else {
+			header[name] = []string{value}
+		}
+		previous = name
+	}
+	return body
+}
+
+func replayResponse(w http.ResponseWriter, status int, stored []byte) {
+	header := w.Header()
+	body := decodeResponse(stored, header)
+	header[ReplayedHeader] = []string{"true"}
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // A client that has left can ask again.
+}

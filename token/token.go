@@ -1,0 +1,118 @@
+// Package token issues signed, expiring order tokens and takes each through the way of a payment.
+//
+// SQL decides whether an order is paid. Redis, where there is one, only keeps repeats waiting
+// outside the database, so losing it costs speed and nothing else.
+package token
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/internal/redispipe"
+	"github.com/debitonce/debitonce/observe"
+	"github.com/debitonce/debitonce/problem"
+)
+
+// DefaultTTL is how long a token lives unless Config or its Order says otherwise.
+const DefaultTTL = 30 * time.Minute
+
+// Config holds the optional settings of a Service. Its zero value is safe.
+type Config struct {
+	// Redis holds the counters and the unspent tokens. Without it, Pay goes straight to SQL.
+	Redis redis.UniversalClient
+	// TTL is the life of a token whose Order has no ExpiresAt. Default DefaultTTL.
+	TTL time.Duration
+	// Hooks hears of each pipeline, and of each step taken without Redis.
+	Hooks observe.Hooks
+	// Logger hears when Redis goes down and comes back. Default: no logging.
+	Logger *zap.Logger
+}
+
+// Service issues and accepts tokens. All instances on one database accept each other's.
+type Service struct {
+	db     *database.DB
+	ttl    time.Duration
+	client redis.UniversalClient
+	pipe   *redispipe.Pipe // nil without Redis
+	signer atomic.Pointer[signer]
+}
+
+// New returns a Service whose signing key is kept in db, and made on first use. Close it when done.
+func New(db *sqlx.DB, config Config) *Service {
+	s := &Service{db: database.For(db), ttl: config.TTL, client: config.Redis}
+	if s.ttl <= 0 {
+		s.ttl = DefaultTTL
+	}
+	if config.Redis != nil {
+		s.pipe = redispipe.New(config.Redis, "token", s.db, config.Hooks, config.Logger)
+	}
+	return s
+}
+
+// Close sends what is still queued for Redis. It leaves the database and the Redis client open.
+func (s *Service) Close() {
+	if s.pipe != nil {
+		s.pipe.Close()
+	}
+}
+
+// Issued is a new token, in the form that a checkout page receives.
+type Issued struct {
+	Token     string    `json:"token"`
+	Order     string    `json:"order"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Issue signs order and stores the token in Redis. It checks no funds, and works while Redis is down.
+func (s *Service) Issue(ctx context.Context, order Order) (Issued, error) {
+	if order.Number == "" {
+		order.Number = NewOrderNumber()
+	}
+	if order.ExpiresAt.IsZero() {
+		order.ExpiresAt = time.Now().Add(s.ttl)
+	}
+	order.ExpiresAt = order.ExpiresAt.Truncate(time.Microsecond).UTC()
+	if err := order.validate(); err != nil {
+		return Issued{}, err
+	}
+	signer, err := s.loadSigner(ctx)
+	if err != nil {
+		return Issued{}, err
+	}
+	token := signer.sign(&order)
+	s.store(ctx, token, &order)
+	return Issued{Token: token, Order: order.Number, ExpiresAt: order.ExpiresAt}, nil
+}
+
+// Verify returns the order of a token that was issued to payer for operation, or token_invalid.
+// It spends nothing and does not judge expiry: an expired token still earns its owner the receipt.
+func (s *Service) Verify(ctx context.Context, operation, token, payer string) (Order, error) {
+	signer, err := s.loadSigner(ctx)
+	if err != nil {
+		return Order{}, err
+	}
+	order, genuine := signer.open(token, payer)
+	if !genuine || order.Operation != operation {
+		return Order{}, problem.New(problem.TokenInvalid, "this token was not issued to this payer for this operation; nothing was charged")
+	}
+	return order, nil
+}
+
+func (s *Service) loadSigner(ctx context.Context) (*signer, error) {
+	if loaded := s.signer.Load(); loaded != nil {
+		return loaded, nil
+	}
+	secret, err := s.db.Secret(ctx, "token")
+	if err != nil {
+		return nil, problem.Wrap(problem.Unavailable, err, "the signing key could not be read from the database")
+	}
+	loaded := newSigner(secret)
+	s.signer.Store(loaded)
+	return loaded, nil
+}
