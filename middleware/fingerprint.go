@@ -70,8 +70,13 @@ func (f Fingerprint) appendCovered(dst []byte, r *http.Request, body []byte) ([]
 		return f.fields.appendForm(dst, nil), nil
 	}
 	// JSON is known by its text, since curl and fetch label it as a form or as plain text by default.
-	if text := bytes.TrimLeft(body, " \t\r\n"); len(text) > 0 && (text[0] == '{' || text[0] == '[') && json.Valid(text) {
-		return (&jsonWalker{text: text}).appendCanonical(dst, f.fields, 0)
+	if text := bytes.TrimLeft(body, " \t\r\n"); len(text) > 0 && (text[0] == '{' || text[0] == '[') {
+		if json.Valid(text) {
+			return (&jsonWalker{text: text}).appendCanonical(dst, f.fields, 0)
+		}
+		if err := json.Unmarshal(text, new(json.RawMessage)); strings.Contains(err.Error(), "exceeded max depth") {
+			return nil, errTooDeep
+		}
 	}
 	if form, err := parseForm(r, body); form != nil && err == nil {
 		return f.fields.appendForm(dst, form), nil

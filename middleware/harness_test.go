@@ -77,7 +77,7 @@ func (r reply) code() problem.Code {
 func (r reply) wantFresh(tb testing.TB, status int) reply {
 	tb.Helper()
 	if r.status != status || r.replayed() {
-		tb.Fatalf("got %.300v, want a first %d", r, status)
+		tb.Fatalf("got %v, want a first %d", r, status)
 	}
 	return r
 }
@@ -85,14 +85,14 @@ func (r reply) wantFresh(tb testing.TB, status int) reply {
 func (r reply) wantReplayOf(tb testing.TB, first reply) {
 	tb.Helper()
 	if r.status != first.status || r.body != first.body || !r.replayed() {
-		tb.Fatalf("got %.300v, want a replay of %.300v", r, first)
+		tb.Fatalf("got %v, want a replay of %v", r, first)
 	}
 }
 
 func (r reply) wantCode(tb testing.TB, code problem.Code) reply {
 	tb.Helper()
 	if r.code() != code || r.status != code.Status() {
-		tb.Fatalf("got %.300v, want %s", r, code)
+		tb.Fatalf("got %v, want %s", r, code)
 	}
 	return r
 }
@@ -213,3 +213,5 @@ var (
 	byKey  = middleware.Route{}
 	byBill = middleware.Route{Key: middleware.JSONMember("pay-bill", "bill"), Done: middleware.Status(http.StatusCreated)}
 )
+
+func (r reply) String() string { return fmt.Sprintf("%d %v %.300q", r.status, r.header, r.body) }
