@@ -53,7 +53,7 @@ func (r *Relay) Heal() {
 // DropReply lets the next request that contains word reach the server, waits
 // for the reply, and cuts the connection in its place. The channel is closed
 // just before the cut. Letter case is ignored, and a longer word is no match:
-// "COMMIT" finds commit, but not READ COMMITTED.
+// "COMMIT" finds commit, but not READ COMMITTED or synchronous_commit.
 func (r *Relay) DropReply(word string) <-chan struct{} { return r.arm(word, true) }
 
 // DropRequest is like DropReply, but the request never reaches the server.
@@ -67,7 +67,7 @@ type trap struct {
 
 func (r *Relay) arm(word string, deliver bool) <-chan struct{} {
 	t := &trap{
-		word:    regexp.MustCompile(`(?i)` + regexp.QuoteMeta(word) + `(?:[^a-z]|$)`),
+		word:    regexp.MustCompile(`(?i)(?:^|[^_])` + regexp.QuoteMeta(word) + `(?:[^a-z]|$)`),
 		deliver: deliver,
 		sprung:  make(chan struct{}),
 	}

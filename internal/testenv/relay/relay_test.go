@@ -73,7 +73,7 @@ func TestDrops(t *testing.T) {
 			r, heard := echo(t)
 			dropped := c.arm(r, "COMMIT")
 			conn := dial(t, r)
-			if err := say(conn, "BEGIN READ COMMITTED"); err != nil {
+			if err := say(conn, "BEGIN READ COMMITTED; SHOW synchronous_commit"); err != nil {
 				t.Fatalf("a longer word was dropped: %v", err)
 			}
 			if say(conn, "commit") == nil {
