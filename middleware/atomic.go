@@ -80,7 +80,7 @@ func (g *guarded) keepRefusal(ctx context.Context, req *request, refused *atomic
 		return nil, nil
 	}
 	refusal, asked := refused.entry, time.Now()
-	refusal.status, refusal.response = refused.response.status, refused.response.stored(req.w)
+	refusal.status, refusal.response = refused.response.status, refused.response.stored()
 	if refusal.response == nil { // Kept without its response, it would read as done.
 		req.fresh = refused.response
 		return nil, nil

@@ -24,9 +24,10 @@ func TestEverythingButSuccessRollsBack(t *testing.T) {
 			"a panic":  func(http.ResponseWriter, *http.Request, middleware.Tx) error { panic("secret detail") },
 		} {
 			got := post(s.guard.With(byToken).Atomic(func(w http.ResponseWriter, r *http.Request, tx middleware.Tx) error {
+				w.Header().Set("Set-Cookie", "paid=yes")
 				return errors.Join(pay(w, r, tx), spoil(w, r, tx))
 			}), "", "", middleware.TokenHeader, orderToken).wantCode(t, problem.Unavailable)
-			if strings.Contains(got.body, "secret") || strings.Contains(got.body, "paid") {
+			if strings.Contains(got.body, "secret") || strings.Contains(got.String(), "paid") {
 				t.Errorf("after %s the client saw %v", name, got)
 			}
 			s.want(100, 0)

@@ -2,7 +2,6 @@ package middleware
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 
 	"github.com/debitonce/debitonce/internal/batch"
@@ -60,49 +59,4 @@ func (t *lockTable) commit(calls []*writeCall) {
 	for _, call := range calls {
 		call.Err = database.NotDone(err)
 	}
-}
-
-func (t *lockTable) upsert(ctx context.Context, tx *database.Tx, calls []*writeCall) error {
-	n := len(calls)
-	var (
-		texts   = slices.Collect(slices.Chunk(make([]string, 6*n), n))
-		numbers = slices.Collect(slices.Chunk(make([]int64, 3*n), n))
-		blobs   = slices.Collect(slices.Chunk(make([][]byte, 2*n), n))
-
-		keys, operations, scopes, states, owners, targets = texts[0], texts[1], texts[2], texts[3], texts[4], texts[5]
-		attempts, follows, statuses                       = numbers[0], numbers[1], numbers[2]
-		fingerprints, responses                           = blobs[0], blobs[1]
-	)
-	for i, call := range calls {
-		e := call.In
-		keys[i], operations[i], scopes[i], states[i], owners[i], targets[i] = e.id.Key, e.id.Operation, e.id.Scope, string(e.state), e.owner, e.target
-		attempts[i], follows[i], statuses[i] = e.attempt, e.follows, int64(e.status)
-		fingerprints[i], responses[i] = e.digest[:], e.response
-	}
-	var attempt, at int64
-	takenAt, dest := make(map[int64]int64, n), []any{&attempt, &at}
-	args := append([]any{keys, operations, scopes, attempts, follows, states, owners, targets, fingerprints, statuses, responses}, t.lifetimes()...)
-	err := tx.Run(ctx, upsertEntries, func(rows *sql.Rows) error {
-		err := rows.Scan(dest...)
-		takenAt[attempt] = at
-		return err
-	}, args...)
-	if err != nil {
-		return err
-	}
-	var refused []ID
-	for _, call := range calls {
-		at, taken := takenAt[call.In.attempt]
-		if call.Out = (written{taken: taken, at: at}); !taken {
-			refused = append(refused, call.In.id)
-		}
-	}
-	if len(refused) == 0 {
-		return nil
-	}
-	holders, err := findAll(ctx, tx, refused)
-	for _, call := range calls {
-		call.Out.holder = holders[call.In.id]
-	}
-	return err
 }

@@ -19,10 +19,9 @@ const maxOwedBytes = 64 << 20
 var errOverruled = errors.New("the attempt was resolved or repeated while it ran")
 
 // A row that is locked is being settled or looked at. It is skipped, and has two more chances.
-var renewLeases = statement(`UPDATE debitonce_requests SET lease_until = {now} + $5 WHERE (key, operation, scope) IN (
-		SELECT key, operation, scope FROM unnest($1::text[], $2::text[], $3::text[], $4::bigint[]) AS e (key, operation, scope, attempt)
-		JOIN debitonce_requests r USING (key, operation, scope, attempt) WHERE state = 'running' FOR UPDATE OF r SKIP LOCKED)`,
-	`UPDATE debitonce_requests SET lease_until = {now} + $5 WHERE key = $1 AND operation = $2 AND scope = $3 AND attempt = $4 AND state = 'running'`)
+var renewLeases = statement(`UPDATE debitonce_requests SET lease_until = {now} + $3 WHERE key = ANY($1::text[]) AND attempt IN (
+		SELECT attempt FROM debitonce_requests`+listedRows+` AND state = 'running' FOR UPDATE SKIP LOCKED)`,
+	`UPDATE debitonce_requests SET lease_until = {now} + $3`+listedRow+` AND state = 'running'`)
 
 // leases keeps this process's claims alive while their handlers run, and until their results are stored.
 type leases struct {
@@ -52,24 +51,20 @@ func (l *leases) drop(claim *entry) {
 }
 
 func (l *leases) renew(ctx context.Context) {
-	var (
-		ids      []ID
-		attempts []int64
-	)
+	var running rowList
 	now := time.Now()
 	l.mu.Lock()
 	for claim, until := range l.held {
 		if now.Before(until) {
-			ids, attempts = append(ids, claim.id), append(attempts, claim.attempt)
+			running.add(claim.id.Key, claim.attempt)
 		}
 	}
 	l.mu.Unlock()
-	if len(ids) == 0 {
+	if len(running.keys) == 0 {
 		return
 	}
-	keys, operations, scopes := idColumns(ids)
 	err := l.table.db.Retry(ctx, func(tx *database.Tx) error {
-		return tx.Run(ctx, renewLeases, nil, keys, operations, scopes, attempts, l.config.Lease.Microseconds())
+		return tx.Run(ctx, renewLeases, nil, running.keys, running.attempts, l.config.Lease.Microseconds())
 	})
 	if err != nil && ctx.Err() == nil {
 		l.config.Logger.Warn("leases were not renewed", zap.Error(err))
@@ -79,7 +74,7 @@ func (l *leases) renew(ctx context.Context) {
 // settle stores an attempt's result. If the database will not take it now, it is owed.
 func (l *leases) settle(result *entry) error {
 	answer, err := l.table.write(result)
-	for try := 0; try < 10 && database.Retryable(err); try++ {
+	for try := 0; err != nil && try < 10 && database.Retryable(err); try++ {
 		answer, err = l.table.write(result)
 	}
 	if err != nil {

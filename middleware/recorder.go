@@ -16,7 +16,8 @@ var errResponseTooLarge = errors.New("middleware: a guarded response is limited 
 // recorder holds a response back until its outcome is committed. It has no Unwrap, on purpose:
 // through one, a handler could flush a success that is then rolled back.
 type recorder struct {
-	header http.Header
+	header http.Header // the real writer's, which sends nothing until WriteHeader
+	outer  http.Header // as outer handlers left it
 	status int
 	body   []byte
 	limit  int
@@ -26,9 +27,12 @@ type recorder struct {
 	err     error
 }
 
-// newRecorder starts from the headers that outer handlers have set, as the real writer would.
 func newRecorder(w http.ResponseWriter, limit int) *recorder {
-	return &recorder{header: w.Header().Clone(), limit: limit}
+	r := &recorder{header: w.Header(), limit: limit}
+	if len(r.header) > 0 {
+		r.outer = r.header.Clone()
+	}
+	return r
 }
 
 func (r *recorder) Header() http.Header { return r.header }
@@ -80,10 +84,7 @@ func (r *recorder) finish() Outcome {
 }
 
 func (r *recorder) send(w http.ResponseWriter) {
-	defer r.discard()
-	header := w.Header()
-	clear(header)
-	maps.Copy(header, r.header)
+	defer r.closeSpill()
 	w.WriteHeader(r.status)
 	_, _ = w.Write(r.body) // A client that has left gets it on its retry.
 	if r.spill != nil && r.err == nil {
@@ -94,8 +95,17 @@ func (r *recorder) send(w http.ResponseWriter) {
 	}
 }
 
+// discard takes back the handler's headers, so that no cookie or redirect outlives a rollback.
 func (r *recorder) discard() {
-	if r != nil && r.spill != nil {
+	if r != nil {
+		clear(r.header)
+		maps.Copy(r.header, r.outer)
+		r.closeSpill()
+	}
+}
+
+func (r *recorder) closeSpill() {
+	if r.spill != nil {
 		_ = r.spill.Close()
 		_ = os.Remove(r.spill.Name())
 		r.spill = nil

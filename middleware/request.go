@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/debitonce/debitonce/problem"
@@ -150,6 +151,15 @@ func (req *request) exactDigest() digest {
 	}
 	body := digestOf(req.body)
 	return digestOf(append(head, body[:]...))
+}
+
+var scratch = sync.Pool{New: func() any { return new([4096]byte) }}
+
+func (req *request) canonicalDigest(f Fingerprint) (digest, error) {
+	buffer, _ := scratch.Get().(*[4096]byte)
+	defer scratch.Put(buffer)
+	covered, err := f.appendCovered(req.appendSubject(buffer[:0]), req.r, req.body)
+	return digestOf(covered), asInvalid(err)
 }
 
 // target leaves out the query, which may hold secrets.

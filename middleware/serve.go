@@ -78,12 +78,9 @@ func (g *guarded) decide(req *request) (*record, error) {
 		req.digest = cached.digest
 		return cached, nil
 	}
-	covered, err := g.route.Fingerprint.appendCovered(req.appendSubject(make([]byte, 0, 256+2*min(len(req.body), 4096))), req.r, req.body)
-	if err != nil {
-		return nil, asInvalid(err)
-	}
-	if req.digest = digestOf(covered); cached != nil {
-		return cached, nil
+	var err error
+	if req.digest, err = req.canonicalDigest(g.route.Fingerprint); err != nil || cached != nil {
+		return cached, err
 	}
 	return g.takeTurn(req)
 }

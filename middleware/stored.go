@@ -35,12 +35,12 @@ func encodeResponse(header, outer http.Header, body []byte) []byte {
 }
 
 // stored returns the response as it is kept, or nil if it is too large to keep.
-func (r *recorder) stored(w http.ResponseWriter) []byte {
+func (r *recorder) stored() []byte {
 	const headerRoom = 64 << 10
 	if r.spilled > 0 {
 		return nil
 	}
-	encoded := encodeResponse(r.header, w.Header(), r.body)
+	encoded := encodeResponse(r.header, r.outer, r.body)
 	if len(encoded) > r.limit+headerRoom {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/debitonce/debitonce/internal/database"
 )
 
-// Every write of an attempt is this one upsert, so claims and results share a statement, go by the
+// Every write of an attempt is an upsert under this one rule, so claims and results share a statement, go by the
 // primary key whatever the planner thinks, and can be repeated after a lost reply. A row gives way:
 //   - to its own attempt, while that is running or says the same again (the owner check);
 //   - if nothing was done under it, to a new claim, or to word that something was done after all;
@@ -17,7 +17,7 @@ import (
 //   - if its outcome is unknown, to an attempt that names it, on a repeatable route.
 const (
 	insertEntry = `INSERT INTO debitonce_requests AS r
-		(key, operation, scope, attempt, follows, state, caller, target, fingerprint, status, response, started_at, lease_until, expires_at) `
+		(key, operation, scope, attempt, follows, state, caller, target, status, fingerprint, response, started_at, lease_until, expires_at) `
 	onConflict = ` ON CONFLICT (key, operation, scope) DO UPDATE SET
 		started_at = CASE WHEN r.attempt = excluded.attempt THEN r.started_at ELSE excluded.started_at END,
 		attempt = excluded.attempt, follows = excluded.follows, state = excluded.state, caller = excluded.caller,
@@ -28,23 +28,21 @@ const (
 		OR r.operation = '' AND r.expires_at <= excluded.started_at AND excluded.state IN ('running', 'done')
 		OR r.attempt = excluded.follows AND r.lease_until <= excluded.started_at`
 
-	// $12 is the lease and $13 the retention. A not_done row only fences off late writes, so it goes sooner.
 	entryTimes = `clock.now,
-		CASE state WHEN 'running' THEN clock.now + $12 WHEN 'unknown' THEN clock.now END,
-		CASE state WHEN 'done' THEN clock.now + $13 WHEN 'not_done' THEN clock.now + $14 END`
-	sqliteUpsert = insertEntry + `SELECT $1, $2, $3, $4, $5, state, $7, $8, $9, $10, $11, ` + entryTimes + `
-		FROM (SELECT {now} AS now, $6 AS state) clock WHERE true` + onConflict + ` RETURNING attempt, {now}`
+		CASE state WHEN 'running' THEN clock.now + $1 WHEN 'unknown' THEN clock.now END,
+		CASE state WHEN 'done' THEN clock.now + $2 WHEN 'not_done' THEN clock.now + $3 END`
+	oneRow = ` WHERE key = $1 AND operation = $2 AND scope = $3`
+	// An attempt has one row, so a column of keys and one of attempts name rows without a join.
+	listedRows = ` WHERE key = ANY($1::text[]) AND attempt = ANY($2::bigint[])`
+	listedRow  = ` WHERE key = $1 AND attempt = $2`
 )
 
 var (
-	upsertEntries = statement(`WITH clock AS MATERIALIZED (SELECT {now} AS now) `+insertEntry+`SELECT e.*, `+entryTimes+`
-		FROM clock, unnest($1::text[], $2::text[], $3::text[], $4::bigint[], $5::bigint[], $6::text[], $7::text[], $8::text[], $9::bytea[], $10::int[], $11::bytea[])
-		AS e (key, operation, scope, attempt, follows, state, caller, target, fingerprint, status, response)`+onConflict+` RETURNING attempt, {now}`,
-		sqliteUpsert)
-
-	selectRecord  = statement(`SELECT `+recordColumns+` FROM debitonce_requests r WHERE key = $1 AND operation = $2 AND scope = $3`, "")
+	selectRecord = statement(`SELECT `+recordColumns+` FROM debitonce_requests r`+oneRow, "")
+	// Written as a join, it could be planned as a scan of the table while that is small, and stay so.
 	selectRecords = &database.Statement{SQLite: selectRecord.SQLite, Postgres: statement(`SELECT `+recordColumns+`
-		FROM unnest($1::text[], $2::text[], $3::text[]) AS e (key, operation, scope) JOIN debitonce_requests r USING (key, operation, scope)`, "").Postgres}
+		FROM unnest($1::text[], $2::text[], $3::text[]) AS e (key, operation, scope),
+		LATERAL (SELECT * FROM debitonce_requests WHERE key = e.key AND operation = e.operation AND scope = e.scope LIMIT 1) r`, "").Postgres}
 )
 
 // lockTable is the unique index that decides who runs.
@@ -63,13 +61,15 @@ type written struct {
 
 func newLockTable(db *database.DB, config *Config) *lockTable {
 	t := &lockTable{db: db, config: config}
-	t.queue = batch.New(t.runBatch, batch.Config{Name: "requests", MaxWaiting: 64 << 10, Hooks: config.Hooks})
+	t.queue = batch.New(t.runBatch, batch.Config{Name: "requests", Lanes: 3, MaxWaiting: 64 << 10, Hooks: config.Hooks})
 	return t
 }
 
-// lifetimes are the last three arguments of an upsert.
-func (t *lockTable) lifetimes() []any {
-	return []any{t.config.Lease.Microseconds(), t.config.Retention.Microseconds(), min(t.config.Retention, time.Hour).Microseconds()}
+// upsertArgs puts the lifetimes that entryTimes needs before the rest.
+// A not_done row only fences off late writes, so it goes sooner than a done one.
+func (t *lockTable) upsertArgs(rest ...any) []any {
+	lease, retention := t.config.Lease, t.config.Retention
+	return append(append(make([]any, 0, 3+len(rest)), lease.Microseconds(), retention.Microseconds(), min(retention, time.Hour).Microseconds()), rest...)
 }
 
 // find returns the record that holds id, or nil if it is free. It takes no lock, so nil proves nothing.

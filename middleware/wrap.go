@@ -51,14 +51,9 @@ func (g *guarded) claim(req *request) (_ *entry, holder *record, _ error) {
 	for range 4 {
 		answer, err := g.table.write(&claim)
 		switch {
-		case problem.CodeOf(err) == problem.OutcomeUnknown:
-			// The claim may stand, but the handler has not run, and that much is certain.
-			g.leases.owe(claim.withdrawn())
-			return nil, nil, problem.Wrap(problem.Unavailable, err, "the database is unavailable; nothing was done, so retry")
-		case database.LockTimeout(err): // an Atomic handler has the row
-			return nil, &record{state: Running, owner: req.owner, digest: req.digest}, nil
 		case err != nil:
-			return nil, nil, err
+			holder, err := g.claimFailed(&claim, err)
+			return nil, holder, err
 		case answer.taken && req.expiredAt(answer.at):
 			_ = g.leases.settle(claim.withdrawn()) // If it fails it is tried again later.
 			if claim.follows != 0 {
@@ -76,6 +71,18 @@ func (g *guarded) claim(req *request) (_ *entry, holder *record, _ error) {
 		}
 	}
 	return nil, nil, errInProgress
+}
+
+func (g *guarded) claimFailed(claim *entry, err error) (holder *record, _ error) {
+	switch {
+	case problem.CodeOf(err) == problem.OutcomeUnknown:
+		// The claim may stand, but the handler has not run, and that much is certain.
+		g.leases.owe(claim.withdrawn())
+		return nil, problem.Wrap(problem.Unavailable, err, "the database is unavailable; nothing was done, so retry")
+	case database.Retryable(err): // Another transaction has the row, so wait as for any running attempt.
+		return &claim.record, nil
+	}
+	return nil, err
 }
 
 func (req *request) expiredAt(databaseMicros int64) bool {
@@ -114,7 +121,7 @@ func (g *guarded) runWrapped(req *request, next http.Handler, response *recorder
 	}
 	result.state, result.status = outcome, response.status
 	if signal != Unknown {
-		result.response = response.stored(req.w)
+		result.response = response.stored()
 	}
 	return nil
 }
