@@ -102,9 +102,21 @@ var openPostgres = postgres.Open
 // OpenRedis opens a client until the test ends.
 func OpenRedis(tb testing.TB, redisURL string) redis.UniversalClient {
 	tb.Helper()
-	options, err := redis.ParseURL(redisURL)
-	must(tb, "open Redis", err)
-	client := redis.NewClient(options)
+	var client redis.UniversalClient
+	switch scheme, rest, _ := strings.Cut(redisURL, "://"); scheme {
+	case "redis+cluster":
+		options, err := redis.ParseClusterURL("redis://" + rest)
+		must(tb, "open Redis", err)
+		client = redis.NewClusterClient(options)
+	case "redis+sentinel":
+		options, err := redis.ParseFailoverURL("redis://" + rest)
+		must(tb, "open Redis", err)
+		client = redis.NewFailoverClient(options)
+	default:
+		options, err := redis.ParseURL(redisURL)
+		must(tb, "open Redis", err)
+		client = redis.NewClient(options)
+	}
 	tb.Cleanup(func() { _ = client.Close() })
 	return client
 }
