@@ -38,10 +38,13 @@ type conn struct{ pqConn }
 // settings along with BEGIN.
 func (c conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 	opening := database.OpeningFrom(ctx)
+	// database/sql rolls back a cancelled transaction by itself. lib/pq's own watch
+	// would outlive this transaction and fire at the end of one that we began.
+	ctx = context.WithoutCancel(ctx)
 	if opening == nil {
 		return c.pqConn.BeginTx(ctx, options)
 	}
-	if _, err := c.ExecContext(context.WithoutCancel(ctx), opening.SQL, nil); err != nil {
+	if _, err := c.ExecContext(ctx, opening.SQL, nil); err != nil {
 		// Nothing is written yet, so another connection may be tried. This also
 		// drops those that a failover left on a standby.
 		return nil, fmt.Errorf("%w: %w", driver.ErrBadConn, err)
