@@ -1,0 +1,121 @@
+// Package metrics feeds Prometheus from observe.Hooks.
+package metrics
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/debitonce/debitonce/middleware"
+	"github.com/debitonce/debitonce/observe"
+)
+
+// Metrics is one process's metrics. It is the handler of a scrape.
+type Metrics struct {
+	http.Handler
+	outcomes  *prometheus.CounterVec
+	latency   *prometheus.HistogramVec
+	batchSize *prometheus.HistogramVec
+	depth     *prometheus.GaugeVec
+	fallbacks *prometheus.CounterVec
+	// series saves each request the client's two label look-ups.
+	series sync.Map // outcomeKey to outcomeSeries
+}
+
+type outcomeKey struct{ operation, outcome string }
+
+type outcomeSeries struct {
+	count   prometheus.Counter
+	latency prometheus.Observer
+}
+
+// New returns metrics that ask db about unknown outcomes at each scrape.
+func New(db *sqlx.DB) *Metrics {
+	registry := prometheus.NewRegistry()
+	create := promauto.With(registry)
+	m := &Metrics{
+		Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}),
+		outcomes: create.NewCounterVec(prometheus.CounterOpts{
+			Name: "debitonce_outcomes_total", Help: "Finished operations. The outcome is done, replayed or an error code.",
+		}, []string{"operation", "outcome"}),
+		latency: create.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "debitonce_operation_duration_seconds", Help: "Time from the start of an operation to its outcome.",
+			Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30},
+		}, []string{"operation"}),
+		batchSize: create.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "debitonce_batch_size", Help: "Requests that shared a commit or a Redis pipeline.",
+			Buckets: prometheus.ExponentialBuckets(1, 2, 13),
+		}, []string{"queue"}),
+		depth: create.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "debitonce_queue_depth", Help: "Requests that the latest batch left waiting.",
+		}, []string{"queue"}),
+		fallbacks: create.NewCounterVec(prometheus.CounterOpts{
+			Name: "debitonce_redis_fallbacks_total", Help: "Steps that went on without Redis.",
+		}, []string{"component"}),
+	}
+	registry.MustRegister(unknowns{middleware.NewRecords(db)},
+		collectors.NewDBStatsCollector(db.DB, "debitonce"),
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// Hooks go in the Config of each package that is to be measured.
+func (m *Metrics) Hooks() observe.Hooks {
+	return observe.Hooks{
+		OnOutcome: m.outcome,
+		OnBatch: func(queue string, size, waiting int) {
+			m.batchSize.WithLabelValues(queue).Observe(float64(size))
+			m.depth.WithLabelValues(queue).Set(float64(waiting))
+		},
+		OnRedisFallback: func(component string) { m.fallbacks.WithLabelValues(component).Inc() },
+	}
+}
+
+func (m *Metrics) outcome(operation, outcome string, took time.Duration) {
+	cached, _ := m.series.Load(outcomeKey{operation, outcome})
+	series, found := cached.(outcomeSeries)
+	if !found {
+		series = outcomeSeries{m.outcomes.WithLabelValues(operation, outcome), m.latency.WithLabelValues(operation)}
+		m.series.Store(outcomeKey{operation, outcome}, series)
+	}
+	series.count.Inc()
+	series.latency.Observe(took.Seconds())
+}
+
+const scrapeTimeout = 2 * time.Second
+
+var (
+	databaseUp    = prometheus.NewDesc("debitonce_database_up", "1 if the database answered during this scrape.", nil, nil)
+	unknownCount  = prometheus.NewDesc("debitonce_unknown_outcomes", "Guarded requests that wait for someone to resolve them.", nil, nil)
+	oldestUnknown = prometheus.NewDesc("debitonce_oldest_unknown_age_seconds", "Age of the oldest of them, or 0.", nil, nil)
+)
+
+// unknowns reports nothing, rather than zero, while the database is down.
+type unknowns struct{ records *middleware.Records }
+
+func (unknowns) Describe(out chan<- *prometheus.Desc) {
+	out <- databaseUp
+	out <- unknownCount
+	out <- oldestUnknown
+}
+
+func (u unknowns) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	age, count, err := u.records.OldestUnknown(ctx)
+	if err != nil {
+		out <- prometheus.MustNewConstMetric(databaseUp, prometheus.GaugeValue, 0)
+		return
+	}
+	out <- prometheus.MustNewConstMetric(databaseUp, prometheus.GaugeValue, 1)
+	out <- prometheus.MustNewConstMetric(unknownCount, prometheus.GaugeValue, float64(count))
+	out <- prometheus.MustNewConstMetric(oldestUnknown, prometheus.GaugeValue, age.Seconds())
+}
