@@ -29,10 +29,14 @@ type atomicRun struct {
 
 func (g *guarded) attemptAtomic(req *request, handler AtomicFunc) (*record, error) {
 	if database.InTx(req.r.Context()) {
-		return nil, problem.Wrap(problem.Unavailable, errors.New("Atomic inside Atomic"), "the route is set up wrongly; nothing was done") //nolint:staticcheck // It is a name.
+		return nil, problem.Wrap(problem.Unavailable, errors.New("an Atomic handler is inside another"), "the route is set up wrongly; nothing was done")
 	}
 	ctx, cancel := g.handlerContext(req)
 	defer cancel()
+	// A handler that issued the first token would otherwise wait for its own transaction to make the key.
+	if err := g.tokens.Ready(ctx); err != nil {
+		return nil, err
+	}
 	asked := time.Now()
 	run, err := g.transact(ctx, req, newEntry(req, Done), func(run *atomicRun, tx *database.Tx) error {
 		return run.handle(ctx, tx, handler)

@@ -74,7 +74,9 @@ func TestAtomicReportsALostCommitAsUnknown(t *testing.T) {
 	t.Parallel()
 	var handler counter
 	env, link := testenv.Postgres(t).RelayDB(t)
-	h := atomically(instance(t, env, middleware.Config{}).With(byKey), &handler)
+	guard := instance(t, env, middleware.Config{})
+	h := atomically(guard.With(byKey), &handler)
+	post(atomically(guard.With(byKey), &counter{}), "makes the signing key", "")
 	link.DropReply("COMMIT")
 	post(h, "committed", "x").wantCode(t, problem.OutcomeUnknown)
 	post(h, "committed", "x").wantReplayOf(t, reply{status: http.StatusCreated, body: "run 1: x"})

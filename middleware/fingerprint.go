@@ -2,8 +2,6 @@ package middleware
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/binary"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -38,17 +36,6 @@ func FingerprintFunc(cover func(r *http.Request, body []byte) ([]byte, error)) F
 	return Fingerprint{custom: cover}
 }
 
-type digest [16]byte
-
-func digestOf(data []byte) digest {
-	sum := sha256.Sum256(data)
-	return digest(sum[:len(digest{})])
-}
-
-func appendFramed[T string | []byte](dst []byte, data T) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(data))), data...)
-}
-
 // appendCovered appends the covered parts of the query and the body, in canonical form.
 // What cannot be parsed counts byte for byte: refusing it is the handler's business.
 func (f Fingerprint) appendCovered(dst []byte, r *http.Request, body []byte) ([]byte, error) {
@@ -65,6 +52,13 @@ func (f Fingerprint) appendCovered(dst []byte, r *http.Request, body []byte) ([]
 		dst = f.fields.appendForm(dst, query)
 	} else {
 		dst = appendFramed(append(dst, 'r'), r.URL.RawQuery)
+	}
+	if bodyWasRead(r, body) {
+		form, err := parseForm(r, body)
+		if err == nil && len(form) == 0 {
+			err = errBodyWasRead
+		}
+		return f.fields.appendForm(dst, form), err
 	}
 	if len(body) == 0 {
 		return f.fields.appendForm(dst, nil), nil

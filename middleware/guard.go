@@ -9,12 +9,14 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/debitonce/debitonce/internal/database"
 	"github.com/debitonce/debitonce/observe"
@@ -53,7 +55,8 @@ type Config struct {
 	OnError func(w http.ResponseWriter, r *http.Request, err error)
 	// Hooks hears of each request, as operation "atomic" or "wrap", and of each batch.
 	Hooks observe.Hooks
-	// Logger hears of panics, failures and unknown outcomes. Default: no logging.
+	// Logger hears of panics, failures and unknown outcomes. Default: errors go to standard error,
+	// since clients are not shown their causes.
 	Logger *zap.Logger
 }
 
@@ -64,7 +67,9 @@ func (c Config) withDefaults() Config {
 	c.MaxRequestBytes = positiveOr(c.MaxRequestBytes, 1<<20)
 	c.MaxResponseBytes = positiveOr(c.MaxResponseBytes, 1<<20)
 	c.CacheBytes = cmp.Or(c.CacheBytes, 32<<20)
-	c.Logger = cmp.Or(c.Logger, zap.NewNop())
+	if c.Logger == nil {
+		c.Logger = zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zap.ErrorLevel))
+	}
 	if c.OnError == nil {
 		c.OnError = func(w http.ResponseWriter, _ *http.Request, err error) { problem.Write(w, err) }
 	}

@@ -1,6 +1,7 @@
 package middleware_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/debitonce/debitonce/internal/testenv"
 	"github.com/debitonce/debitonce/middleware"
@@ -28,7 +31,7 @@ func callerHeader(r *http.Request) string { return r.Header.Get("Caller") }
 // instance is a guard with a pool of its own, as in a separate process.
 func instance(tb testing.TB, env *testenv.Env, config middleware.Config) *middleware.Guard {
 	tb.Helper()
-	config.Redis = env.Redis
+	config.Redis, config.Logger = env.Redis, cmp.Or(config.Logger, zap.NewNop())
 	if config.Wait == 0 {
 		config.Wait = longWait
 	}

@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/hex"
-	"errors"
 	"io"
 	"maps"
 	"net/http"
-	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/debitonce/debitonce/problem"
@@ -30,7 +27,7 @@ type request struct {
 	owner  string // the caller, as it is stored
 	token  string
 	order  token.Order
-	exact  digest // of the bytes as sent, which is quick; zero if the route's own function decides
+	exact  digest // of the bytes as sent, which is quick
 	digest digest // of the canonical form, which is stored
 
 	admitted bool      // past the throttle
@@ -107,64 +104,17 @@ func asInvalid(err error) error {
 	return problem.Wrap(problem.Invalid, err, "the request cannot be read")
 }
 
-func readBody(r *http.Request, limit int) (body []byte, err error) {
-	switch length := r.ContentLength; {
-	case r.Body == nil || r.Body == http.NoBody:
-		return nil, nil
-	case length > int64(limit):
-		err = &http.MaxBytesError{Limit: int64(limit)}
-	default:
-		// A client's word for the length is good for a small buffer only. The length itself is no
-		// limit, since an outer handler may have put a decompressor in the body's place.
-		body = make([]byte, 0, min(max(length, 63), 64<<10)+1)
-		for err == nil {
-			var n int
-			n, err = r.Body.Read(body[len(body):cap(body)])
-			if body = body[:len(body)+n]; len(body) > limit {
-				err = &http.MaxBytesError{Limit: int64(limit)}
-			} else if len(body) == cap(body) {
-				body = append(make([]byte, 0, min(2*len(body), limit+1)), body...)
-			}
-		}
+// path is as the client sent it: http.StripPrefix can make /charge/7 and /refund/7 alike in r.URL.
+func (req *request) path() string {
+	if path, _, _ := strings.Cut(req.r.RequestURI, "?"); strings.HasPrefix(path, "/") {
+		return path
 	}
-	if err == io.EOF { //nolint:errorlint // Read returns it bare.
-		return body, nil
-	}
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, problem.New(problem.TooLarge, "the request body is larger than %d bytes", tooLarge.Limit)
-	}
-	return nil, problem.Wrap(problem.Invalid, err, "the request body was cut short")
-}
-
-// appendSubject appends what every fingerprint covers. The key salts the hash of a guessable body.
-func (req *request) appendSubject(dst []byte) []byte {
-	dst = appendFramed(appendFramed(appendFramed(dst, req.id.Key), req.r.Method), req.r.URL.EscapedPath())
-	dst = appendFramed(appendFramed(dst, req.order.To), req.order.Data)
-	return append(strconv.AppendInt(dst, req.order.Amount, 10), ';')
-}
-
-func (req *request) exactDigest() digest {
-	var buffer [512]byte
-	head := appendFramed(req.appendSubject(buffer[:0]), req.r.URL.RawQuery)
-	if types := req.r.Header["Content-Type"]; len(types) > 0 {
-		head = append(head, types[0]...)
-	}
-	body := digestOf(req.body)
-	return digestOf(append(head, body[:]...))
-}
-
-var scratch = sync.Pool{New: func() any { return new([4096]byte) }}
-
-func (req *request) canonicalDigest(f Fingerprint) (digest, error) {
-	buffer, _ := scratch.Get().(*[4096]byte)
-	defer scratch.Put(buffer)
-	covered, err := f.appendCovered(req.appendSubject(buffer[:0]), req.r, req.body)
-	return digestOf(covered), asInvalid(err)
+	return req.r.URL.EscapedPath()
 }
 
 // target leaves out the query, which may hold secrets.
 func (req *request) target() string {
-	target := req.r.Method + " " + req.r.URL.EscapedPath()
+	target := req.r.Method + " " + req.path()
 	return strings.ToValidUTF8(target[:min(len(target), maxTargetBytes)], "")
 }
 

@@ -2,24 +2,10 @@ package middleware
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
-	"go.uber.org/zap"
-
-	"github.com/debitonce/debitonce/problem"
 	"github.com/debitonce/debitonce/token"
-)
-
-var (
-	errInProgress = problem.New(problem.InProgress, "the first attempt is still running; repeat the request in a moment")
-	errUnknown    = problem.New(problem.OutcomeUnknown, "an attempt at this request may have taken effect, and will not be run again until someone resolves it")
-	errMismatch   = problem.New(problem.Mismatch, "this key or order number was first used with a different request or credential")
-	errNotOwner   = problem.New(problem.Duplicate, "this order has been done by another caller")
-	errNoReplay   = problem.New(problem.Duplicate, "this request has been done, and its response is not available")
-	errRepeat     = problem.New(problem.Duplicate, "this request has been answered before")
-	errExpired    = problem.New(problem.TokenInvalid, "this token has expired; nothing was charged")
 )
 
 // guarded is the handler that Atomic and Wrap return.
@@ -70,9 +56,7 @@ func (g *guarded) decide(req *request) (*record, error) {
 		}
 		return g.attempt(req)
 	}
-	if g.route.Fingerprint.custom == nil {
-		req.exact = req.exactDigest()
-	}
+	req.exact = req.exactDigest(g.route.Fingerprint)
 	cached := g.cache.get(req.id, req.arrived)
 	if cached != nil && cached.exact == req.exact && req.exact != (digest{}) {
 		req.digest = cached.digest
@@ -153,45 +137,5 @@ func sleep(ctx context.Context, pause time.Duration) bool {
 		return false
 	case <-time.After(pause):
 		return true
-	}
-}
-
-// replay answers a repeat from the first attempt's record, or says why not.
-func (g *guarded) replay(req *request, first *record) error {
-	isOrder := req.id.Operation != ""
-	switch {
-	case isOrder && first.state == Unknown:
-		return errUnknown
-	case isOrder && first.owner != req.owner:
-		return errNotOwner
-	case !first.matches(req):
-		return errMismatch
-	case first.state == Unknown && (first.status < http.StatusInternalServerError || len(first.response) == 0 || g.route.RefuseRepeats):
-		return errUnknown
-	case len(first.response) == 0:
-		return errNoReplay
-	case g.route.RefuseRepeats && first.status < http.StatusBadRequest: // a refusal must not come to read as done
-		return errRepeat
-	}
-	if first.state == Unknown {
-		Signal(req.w, Unknown)
-	}
-	replayResponse(req.w, first.status, first.response)
-	return nil
-}
-
-func (g *guarded) refuse(req *request, err error) {
-	g.logFailure(req, err)
-	// An outer guard must not store a passing refusal as the request's answer.
-	if req.outer() != nil && problem.CodeOf(err).Temporary() {
-		Signal(req.w, NotDone)
-	}
-	g.config.OnError(req.w, req.r, err)
-}
-
-// logFailure logs the server's own failures, whose causes clients are not shown.
-func (g *guarded) logFailure(req *request, err error) {
-	if coded, ok := errors.AsType[*problem.Error](err); ok && coded.Cause != nil && coded.Code.Status() >= http.StatusInternalServerError && !errors.Is(err, context.Canceled) {
-		g.config.Logger.Error("guarded request failed", zap.String("target", req.target()), zap.String("key", req.id.Key), zap.Error(err))
 	}
 }

@@ -104,15 +104,33 @@ func (s *Service) Verify(ctx context.Context, operation, token, payer string) (O
 	return order, nil
 }
 
+// Ready reads or makes the signing key now, rather than on first use. Call it before the first
+// Issue from inside a transaction, since making the key takes a transaction of its own.
+func (s *Service) Ready(ctx context.Context) error {
+	_, err := s.loadSigner(ctx)
+	if err == nil && s.pipe != nil {
+		_, err = s.pipe.Prefix(ctx)
+	}
+	return keyUnavailable(err)
+}
+
 func (s *Service) loadSigner(ctx context.Context) (*signer, error) {
 	if loaded := s.signer.Load(); loaded != nil {
 		return loaded, nil
 	}
 	secret, err := s.db.Secret(ctx, "token")
 	if err != nil {
-		return nil, problem.Wrap(problem.Unavailable, err, "the signing key could not be read from the database")
+		return nil, keyUnavailable(err)
 	}
 	loaded := newSigner(secret)
 	s.signer.Store(loaded)
 	return loaded, nil
+}
+
+// keyUnavailable keeps a doubt about the key's own commit from reading as a doubt about a payment.
+func keyUnavailable(err error) error {
+	if problem.CodeOf(err) == problem.OutcomeUnknown {
+		return problem.Wrap(problem.Unavailable, err, "the database is unavailable; nothing was done, so retry")
+	}
+	return err
 }

@@ -1,0 +1,49 @@
+package middleware
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"strconv"
+	"sync"
+)
+
+type digest [16]byte
+
+func digestOf(data []byte) digest {
+	sum := sha256.Sum256(data)
+	return digest(sum[:len(digest{})])
+}
+
+func appendFramed[T string | []byte](dst []byte, data T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(data))), data...)
+}
+
+// appendSubject appends what every fingerprint covers. The key salts the hash of a guessable body.
+func (req *request) appendSubject(dst []byte) []byte {
+	dst = appendFramed(appendFramed(appendFramed(dst, req.id.Key), req.r.Method), req.path())
+	dst = appendFramed(appendFramed(dst, req.order.To), req.order.Data)
+	return append(strconv.AppendInt(dst, req.order.Amount, 10), ';')
+}
+
+// exactDigest is zero if the bytes do not settle the fingerprint.
+func (req *request) exactDigest(f Fingerprint) digest {
+	if f.custom != nil || bodyWasRead(req.r, req.body) {
+		return digest{}
+	}
+	var buffer [512]byte
+	head := appendFramed(req.appendSubject(buffer[:0]), req.r.URL.RawQuery)
+	if types := req.r.Header["Content-Type"]; len(types) > 0 {
+		head = append(head, types[0]...)
+	}
+	body := digestOf(req.body)
+	return digestOf(append(head, body[:]...))
+}
+
+var scratch = sync.Pool{New: func() any { return new([4096]byte) }}
+
+func (req *request) canonicalDigest(f Fingerprint) (digest, error) {
+	buffer, _ := scratch.Get().(*[4096]byte)
+	defer scratch.Put(buffer)
+	covered, err := f.appendCovered(req.appendSubject(buffer[:0]), req.r, req.body)
+	return digestOf(covered), asInvalid(err)
+}
