@@ -25,6 +25,8 @@ type cli struct {
 	sharedFlags
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
+	Serve   serveCommand   `cmd:"" help:"Serve the JSON API and the support console."`
+	Key     keyCommand     `cmd:"" help:"Show the stored API key."`
 	Migrate migrateCommand `cmd:"" help:"Bring the database's schema up to date."`
 	Verify  verifyCommand  `cmd:"" help:"Check the books, and exit 1 if they are wrong."`
 }

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/debitonce/debitonce/internal/api"
+)
+
+// shortKey is the length under which a chosen key could be guessed.
+const shortKey = 16
+
+type serveCommand struct {
+	listenFlags
+	metricsFlags
+	APIKey      []string `name:"api-key" placeholder:"KEY" help:"A key that may do everything. Repeat the flag to rotate keys. Default: one made on first start."`
+	ReadOnlyKey []string `placeholder:"KEY" help:"A key that may only read, for the console, metrics and reports. Repeatable."`
+}
+
+func (c *serveCommand) Run(ctx context.Context, a *app) error {
+	db, err := a.openDB(ctx)
+	if err != nil {
+		return err
+	}
+	redis, err := a.openRedis(ctx)
+	if err != nil {
+		return err
+	}
+	keys, err := c.keys(ctx, a, db)
+	if err != nil {
+		return err
+	}
+	measured, err := a.startMetrics(ctx, c.metricsFlags, db)
+	if err != nil {
+		return err
+	}
+	handler := api.New(db, keys, api.Config{
+		Redis:   redis,
+		Hooks:   measured.Hooks(),
+		Logger:  a.log,
+		Metrics: measured,
+		Console: nil,
+	})
+	defer handler.Close()
+	return a.serve(ctx, c.listenFlags, "The API is", a.newServer(handler))
+}
+
+// keys falls back on the stored key only if no --api-key is given, so that choosing a key retires it.
+func (c *serveCommand) keys(ctx context.Context, a *app, db *sqlx.DB) (api.Keys, error) {
+	if slices.ContainsFunc(slices.Concat(c.APIKey, c.ReadOnlyKey), func(key string) bool { return len(key) < shortKey }) {
+		a.log.Warn(fmt.Sprintf("a key of fewer than %d characters is easy to guess", shortKey))
+	}
+	if len(c.APIKey) > 0 {
+		return api.NewKeys(c.APIKey, c.ReadOnlyKey)
+	}
+	key, isNew, err := storedKey(ctx, db)
+	if err != nil {
+		return api.Keys{}, err
+	}
+	if isNew {
+		fmt.Fprintf(a.stdout, "API key: %s\nIt is kept in the database, and debitonce key shows it again.\n", key)
+	} else {
+		fmt.Fprintln(a.stdout, "The API key is the stored one, which debitonce key shows.")
+	}
+	return api.NewKeys([]string{key}, c.ReadOnlyKey)
+}

@@ -1,0 +1,49 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/debitonce/debitonce/problem"
+	"github.com/debitonce/debitonce/sql/store"
+)
+
+const readyTimeout = 2 * time.Second
+
+func (s *Server) healthRoutes() []route {
+	return []route{
+		{"GET /healthz", healthy},
+		{"GET /readyz", s.ready},
+	}
+}
+
+type healthView struct {
+	Status string `json:"status"`
+}
+
+func healthy(c *call) error { return c.ok(healthView{Status: "ok"}) }
+
+// ready depends on SQL alone. Callers need no key, so they share one probe, and
+// they wait apart from it, since a context does not interrupt a frozen socket.
+func (s *Server) ready(c *call) error {
+	probe := s.probes.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), readyTimeout)
+		defer cancel()
+		return nil, store.Check(ctx, s.db)
+	})
+	err := context.DeadlineExceeded
+	select {
+	case result := <-probe:
+		err = result.Err
+	case <-time.After(readyTimeout):
+	}
+	switch {
+	// In a rolling upgrade, the old instances serve on until they are replaced.
+	case err == nil, errors.Is(err, store.ErrSchemaNewer):
+		return healthy(c)
+	case errors.Is(err, store.ErrSchemaOlder):
+		return problem.Wrap(problem.Unavailable, err, store.ErrSchemaOlder.Error())
+	}
+	return problem.Wrap(problem.Unavailable, err, "the database does not answer")
+}

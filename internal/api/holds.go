@@ -1,0 +1,82 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/debitonce/debitonce/ledger"
+)
+
+func (s *Server) holdRoutes() []route {
+	return []route{
+		{"POST /v1/holds", s.hold},
+		{"GET /v1/holds/{id}", s.getHold},
+		{"POST /v1/holds/{id}/capture", s.capture},
+		{"POST /v1/holds/{id}/release", s.release},
+	}
+}
+
+type holdRequest struct {
+	transferRequest
+	TTLSeconds *positive `json:"ttl_seconds"`
+}
+
+type captureRequest struct {
+	Amount positive `json:"amount"`
+}
+
+type holdView struct {
+	termsView
+	State     ledger.HoldState `json:"state"`
+	ExpiresAt time.Time        `json:"expires_at,omitzero"`
+	Captured  int64            `json:"captured,omitzero"`
+}
+
+func (c *call) answerHold(status int, r ledger.Receipt, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.answer(status, r.Replayed, &holdView{termsView: termsOf(&r), State: r.State, ExpiresAt: r.ExpiresAt, Captured: r.Captured})
+}
+
+func (s *Server) hold(c *call) error {
+	var request holdRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	ttl, err := seconds("ttl_seconds", request.TTLSeconds, ledger.MaxTTL)
+	if err != nil {
+		return err
+	}
+	c.subject = request.ID
+	t := request.transfer()
+	receipt, err := s.books.Hold(c.context(), ledger.Hold{
+		ID: t.ID, From: t.From, To: t.To, Amount: t.Amount, Legs: t.Legs, Metadata: t.Metadata, IfVersion: t.IfVersion, TTL: ttl,
+	})
+	return c.answerHold(http.StatusCreated, receipt, err)
+}
+
+func (s *Server) getHold(c *call) error {
+	if err := c.query().err; err != nil {
+		return err
+	}
+	receipt, err := s.books.HoldStatus(c.context(), c.ids[0])
+	return c.answerHold(http.StatusOK, receipt, err)
+}
+
+func (s *Server) capture(c *call) error {
+	var request captureRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	receipt, err := s.books.Capture(c.context(), ledger.Capture{ID: c.ids[0], Amount: int64(request.Amount)})
+	return c.answerHold(http.StatusOK, receipt, err)
+}
+
+func (s *Server) release(c *call) error {
+	if err := c.decode(&struct{}{}); err != nil {
+		return err
+	}
+	receipt, err := s.books.Release(c.context(), ledger.Release{ID: c.ids[0]})
+	return c.answerHold(http.StatusOK, receipt, err)
+}

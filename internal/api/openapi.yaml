@@ -1,0 +1,431 @@
+openapi: 3.1.0
+info:
+  title: debitonce
+  version: "1"
+  summary: Payments that happen exactly once, and balances that keep to their floor.
+  description: >-
+    The caller chooses each write's id, and a repeat under that id gets the first result.
+    After outcome_unknown or a lost reply, send the same request again. After any other error, the request did nothing.
+servers:
+  - url: /
+security:
+  - key: []
+
+paths:
+  /v1/accounts:
+    post:
+      operationId: openAccount
+      summary: Open an empty account
+      tags: [Accounts]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/NewAccount" } } } }
+      responses:
+        "201": { $ref: "#/components/responses/Account" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/accounts/{id}:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    get:
+      operationId: getAccount
+      summary: Read an account
+      tags: [Accounts]
+      responses:
+        "200": { $ref: "#/components/responses/Account" }
+        default: { $ref: "#/components/responses/Problem" }
+    patch:
+      operationId: updateAccount
+      summary: Freeze or thaw an account, or change its overdraft
+      tags: [Accounts]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/AccountChange" } } } }
+      responses:
+        "200": { $ref: "#/components/responses/Account" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/accounts/{id}/entries:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    get:
+      operationId: listEntries
+      summary: Read a page of the account's statement
+      tags: [Accounts]
+      parameters:
+        - { name: after, in: query, description: "A page's next, or an entry's cursor.", schema: { type: string } }
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 10000, default: 100 } }
+        - { name: since, in: query, description: Only entries at or after this time., schema: { $ref: "#/components/schemas/Time" } }
+        - { name: before, in: query, description: Only entries before this time., schema: { $ref: "#/components/schemas/Time" } }
+        - { name: order, in: query, schema: { type: string, enum: [asc, desc], default: asc } }
+      responses:
+        "200":
+          description: The page.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Statement" } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/accounts/{id}/balance:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    get:
+      operationId: getBalance
+      summary: Read the balance at a given time
+      tags: [Accounts]
+      parameters:
+        - { name: at, in: query, required: true, schema: { $ref: "#/components/schemas/Time" } }
+      responses:
+        "200":
+          description: The balance after every entry up to and including that time.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Balance" } } }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/transfers:
+    post:
+      operationId: transfer
+      summary: Move units between accounts, every leg or none
+      tags: [Transfers]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/NewTransfer" } } } }
+      responses:
+        "201": { $ref: "#/components/responses/Transfer" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/transfers/bulk:
+    post:
+      operationId: transferBulk
+      summary: Make many independent transfers, in order
+      tags: [Transfers]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/Bulk" } } } }
+      responses:
+        "200":
+          description: A result for each transfer, whether it was made or refused.
+          content: { application/json: { schema: { $ref: "#/components/schemas/BulkResults" } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/transfers/{id}:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    get:
+      operationId: getTransfer
+      summary: Read a transfer, a refund or a captured hold
+      tags: [Transfers]
+      responses:
+        "200": { $ref: "#/components/responses/Transfer" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/transfers/{id}/refunds:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    post:
+      operationId: refund
+      summary: Give back part or all of a transfer or a captured hold
+      tags: [Transfers]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/NewRefund" } } } }
+      responses:
+        "201": { $ref: "#/components/responses/Transfer" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/holds:
+    post:
+      operationId: hold
+      summary: Set units aside
+      tags: [Holds]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/NewHold" } } } }
+      responses:
+        "201": { $ref: "#/components/responses/Hold" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/holds/{id}:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    get:
+      operationId: getHold
+      summary: Read a hold
+      tags: [Holds]
+      responses:
+        "200": { $ref: "#/components/responses/Hold" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/holds/{id}/capture:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    post:
+      operationId: captureHold
+      summary: Pay a hold, and free any part that is not captured
+      tags: [Holds]
+      requestBody: { content: { application/json: { schema: { $ref: "#/components/schemas/Capture" } } } }
+      responses:
+        "200": { $ref: "#/components/responses/Hold" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/holds/{id}/release:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    post:
+      operationId: releaseHold
+      summary: Free a hold
+      tags: [Holds]
+      requestBody: { content: { application/json: { schema: { type: object, additionalProperties: false } } } }
+      responses:
+        "200": { $ref: "#/components/responses/Hold" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/tokens:
+    post:
+      operationId: issueToken
+      summary: Issue a token for a checkout page, checking no funds
+      tags: [Payments]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/NewToken" } } } }
+      responses:
+        "201":
+          description: The token.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Token" } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/payments:
+    post:
+      operationId: pay
+      summary: Pay a token's order, once
+      tags: [Payments]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/Payment" } } } }
+      responses:
+        "201": { $ref: "#/components/responses/Transfer" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  # Sales
+
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the process runs
+      tags: [Health]
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Health" }
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether the database answers
+      tags: [Health]
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Health" }
+        "503": { $ref: "#/components/responses/Problem" }
+
+components:
+  securitySchemes:
+    key: { type: http, scheme: bearer, description: An API key. A read-only key may only GET. }
+
+  parameters:
+    id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/ID" } }
+
+  headers:
+    Replayed:
+      description: Present when an earlier request did the work.
+      schema: { type: string, const: "true" }
+
+  responses:
+    Account:
+      description: The account. A repeat of its opening shows it as it was opened.
+      headers: { Idempotent-Replayed: { $ref: "#/components/headers/Replayed" } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Account" } } }
+    Transfer:
+      description: The transfer.
+      headers: { Idempotent-Replayed: { $ref: "#/components/headers/Replayed" } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Transfer" } } }
+    Hold:
+      description: The hold, in its current state.
+      headers: { Idempotent-Replayed: { $ref: "#/components/headers/Replayed" } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Hold" } } }
+    Health:
+      description: It does.
+      content:
+        application/json:
+          schema: { type: object, required: [status], additionalProperties: false, properties: { status: { type: string, const: ok } } }
+    Problem:
+      description: The request did nothing, unless the code is outcome_unknown.
+      headers:
+        Retry-After: { description: Seconds to wait before sending the same request again., schema: { type: integer } }
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+
+  schemas:
+    ID: { type: string, minLength: 1, maxLength: 128, description: Case-sensitive text of 1 to 128 bytes. }
+    Amount: { type: integer, format: int64, minimum: 1, description: "In minor units, such as cents." }
+    Integer: { type: integer, format: int64 }
+    Time: { type: string, format: date-time }
+    Metadata:
+      type: object
+      description: Any object of up to 16 KiB and 16 levels. A repeat may leave it out, but not change it.
+    Leg:
+      type: object
+      required: [from, to, amount]
+      additionalProperties: false
+      properties:
+        from: { $ref: "#/components/schemas/ID" }
+        to: { $ref: "#/components/schemas/ID" }
+        amount: { $ref: "#/components/schemas/Amount" }
+    Legs: { type: array, minItems: 1, maxItems: 20000, items: { $ref: "#/components/schemas/Leg" } }
+
+    NewAccount:
+      type: object
+      required: [id, unit]
+      additionalProperties: false
+      properties:
+        id: { $ref: "#/components/schemas/ID" }
+        unit: { $ref: "#/components/schemas/ID", description: "A currency, such as USD, or a kind of stock, such as sku-42." }
+        overdraft: { type: integer, format: int64, minimum: 0, default: 0, description: How far below zero it may go. }
+        external: { type: boolean, default: false, description: It stands for the outside world and has no floor. }
+    AccountChange:
+      type: object
+      additionalProperties: false
+      properties:
+        frozen: { type: boolean }
+        overdraft: { type: integer, format: int64, minimum: 0 }
+    Account:
+      type: object
+      required: [id, unit, balance, held, available, overdraft, external, frozen, version]
+      additionalProperties: false
+      properties:
+        id: { $ref: "#/components/schemas/ID" }
+        unit: { $ref: "#/components/schemas/ID" }
+        balance: { $ref: "#/components/schemas/Integer" }
+        held: { $ref: "#/components/schemas/Integer", description: The part that open holds have set aside. }
+        available: { $ref: "#/components/schemas/Integer", description: balance - held + overdraft. }
+        overdraft: { $ref: "#/components/schemas/Integer" }
+        external: { type: boolean }
+        frozen: { type: boolean }
+        version: { $ref: "#/components/schemas/Integer", description: Rises with each change. }
+    Entry:
+      type: object
+      required: [transfer, amount, balance, at, counterparty, cursor]
+      additionalProperties: false
+      properties:
+        transfer: { $ref: "#/components/schemas/ID" }
+        amount: { $ref: "#/components/schemas/Integer", description: Negative for a debit. }
+        balance: { $ref: "#/components/schemas/Integer", description: Just after this entry. }
+        at: { $ref: "#/components/schemas/Time" }
+        counterparty: { $ref: "#/components/schemas/ID" }
+        refund_of: { $ref: "#/components/schemas/ID" }
+        cursor: { type: string, description: Continues after this entry. }
+    Statement:
+      type: object
+      required: [entries, next]
+      additionalProperties: false
+      properties:
+        entries: { type: array, items: { $ref: "#/components/schemas/Entry" } }
+        next: { type: [string, "null"], description: "The next page's after, or null on the last page." }
+    Balance:
+      type: object
+      required: [id, balance, at]
+      additionalProperties: false
+      properties:
+        id: { $ref: "#/components/schemas/ID" }
+        balance: { $ref: "#/components/schemas/Integer" }
+        at: { $ref: "#/components/schemas/Time" }
+
+    NewTransfer:
+      type: object
+      description: Has either from, to and amount, or legs.
+      required: [id]
+      additionalProperties: false
+      properties: &newTransfer
+        id: { $ref: "#/components/schemas/ID", description: "Unique for good among transfers, holds, refunds and orders." }
+        from: { $ref: "#/components/schemas/ID" }
+        to: { $ref: "#/components/schemas/ID" }
+        amount: { $ref: "#/components/schemas/Amount" }
+        legs: { $ref: "#/components/schemas/Legs" }
+        metadata: { $ref: "#/components/schemas/Metadata" }
+        if_version: { $ref: "#/components/schemas/Integer", description: Refuse unless the first leg's payer has this version. }
+    NewRefund:
+      type: object
+      description: Has amount, legs, or neither to give back all that is left.
+      required: [id]
+      additionalProperties: false
+      properties:
+        id: { $ref: "#/components/schemas/ID", description: The refund's own. }
+        amount: { $ref: "#/components/schemas/Amount" }
+        legs: { $ref: "#/components/schemas/Legs", description: The accounts as the original names them. }
+        metadata: { $ref: "#/components/schemas/Metadata" }
+    Transfer:
+      type: object
+      description: from, to and amount are present if there is one leg.
+      required: [id, legs, at, balance]
+      additionalProperties: false
+      properties:
+        <<: &terms
+          id: { $ref: "#/components/schemas/ID" }
+          from: { $ref: "#/components/schemas/ID" }
+          to: { $ref: "#/components/schemas/ID" }
+          amount: { $ref: "#/components/schemas/Amount" }
+          legs: { $ref: "#/components/schemas/Legs" }
+          metadata: { $ref: "#/components/schemas/Metadata" }
+          at: { $ref: "#/components/schemas/Time" }
+        balance: { $ref: "#/components/schemas/Integer", description: "That of the first leg's payer, just after." }
+        refund_of: { $ref: "#/components/schemas/ID" }
+    Bulk:
+      type: object
+      required: [transfers]
+      additionalProperties: false
+      properties:
+        transfers: { type: array, maxItems: 10000, items: { $ref: "#/components/schemas/NewTransfer" } }
+    BulkResults:
+      type: object
+      required: [failed, results]
+      additionalProperties: false
+      properties:
+        failed: { type: integer, description: How many results have an error. }
+        results:
+          type: array
+          description: In the order of the request. Each has either transfer or error.
+          items:
+            type: object
+            required: [status]
+            additionalProperties: false
+            properties:
+              status: { type: integer }
+              replayed: { type: boolean }
+              transfer: { $ref: "#/components/schemas/Transfer" }
+              error: { $ref: "#/components/schemas/Problem" }
+
+    NewHold:
+      type: object
+      description: Has either from, to and amount, or legs.
+      required: [id]
+      additionalProperties: false
+      properties:
+        <<: *newTransfer
+        ttl_seconds: { type: integer, minimum: 1, maximum: 315360000, description: "Left out, the hold never expires." }
+    Capture:
+      type: object
+      additionalProperties: false
+      properties:
+        amount: { $ref: "#/components/schemas/Amount", description: "Part of a hold of one leg. Left out, the whole." }
+    Hold:
+      type: object
+      required: [id, legs, at, state]
+      additionalProperties: false
+      properties:
+        <<: *terms
+        state: { type: string, enum: [held, captured, released, expired] }
+        expires_at: { $ref: "#/components/schemas/Time" }
+        captured: { $ref: "#/components/schemas/Amount", description: What was paid from a hold of one leg. }
+
+    NewToken:
+      type: object
+      required: [from, to, amount]
+      additionalProperties: false
+      properties:
+        from: { $ref: "#/components/schemas/ID" }
+        to: { $ref: "#/components/schemas/ID" }
+        amount: { $ref: "#/components/schemas/Amount" }
+        order: { $ref: "#/components/schemas/ID", description: "The bill's number. Left out, a new one is made." }
+        ttl_seconds: { type: integer, minimum: 1, maximum: 31622400, default: 1800 }
+    Token:
+      type: object
+      required: [token, order, expires_at]
+      additionalProperties: false
+      properties:
+        token: { type: string }
+        order: { $ref: "#/components/schemas/ID" }
+        expires_at: { $ref: "#/components/schemas/Time" }
+    Payment:
+      type: object
+      required: [token, from]
+      additionalProperties: false
+      properties:
+        token: { type: string, minLength: 1 }
+        from: { $ref: "#/components/schemas/ID", description: "The signed-in user's account, taken from your session and never from the page." }
+
+    # Sales
+
+    Problem:
+      type: object
+      required: [title, status, code, detail]
+      additionalProperties: false
+      properties:
+        title: { type: string }
+        status: { type: integer }
+        detail: { type: string, description: Names the cause. Its wording may change. }
+        code:
+          type: string
+          enum:
+            [invalid, unauthorized, insufficient_funds, forbidden, not_found, method_not_allowed, in_progress, duplicate, frozen,
+             version_changed, hold_closed, refund_exceeds, sold_out, limit_reached, sale_closed, token_invalid, too_large,
+             mismatch, unit_mismatch, overflow, too_fast, unavailable, outcome_unknown]

@@ -1,0 +1,80 @@
+package api
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/debitonce/debitonce/ledger"
+	"github.com/debitonce/debitonce/problem"
+	"github.com/debitonce/debitonce/token"
+)
+
+// paymentOperation keeps these tokens apart from those of a middleware on the same database.
+const paymentOperation = "/v1/payments"
+
+func (s *Server) paymentRoutes() []route {
+	return []route{
+		{"POST /v1/tokens", s.issueToken},
+		{"POST /v1/payments", s.pay},
+	}
+}
+
+type tokenRequest struct {
+	legFields
+	Order      *string   `json:"order"`
+	TTLSeconds *positive `json:"ttl_seconds"`
+}
+
+type paymentRequest struct {
+	Token string `json:"token"`
+	From  string `json:"from"`
+}
+
+func (r *tokenRequest) order() (token.Order, error) {
+	order := token.Order{Operation: paymentOperation, Payer: r.From, To: r.To, Amount: int64(r.Amount)}
+	ttl, err := seconds("ttl_seconds", r.TTLSeconds, token.MaxTTL)
+	if ttl > 0 {
+		order.ExpiresAt = time.Now().Add(ttl)
+	}
+	// An empty order is refused: given a new number, it would let one bill be paid twice.
+	if r.Order != nil {
+		order.Number, err = *r.Order, cmp.Or(err, ledger.CheckID("order", *r.Order))
+	}
+	return order, cmp.Or(ledger.Leg{From: order.Payer, To: order.To, Amount: order.Amount}.Check(), err)
+}
+
+func (s *Server) issueToken(c *call) error {
+	var request tokenRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	order, err := request.order()
+	if err != nil {
+		return err
+	}
+	issued, err := s.tokens.Issue(c.context(), order)
+	if err != nil {
+		return err
+	}
+	return c.created(false, &issued)
+}
+
+func (s *Server) pay(c *call) error {
+	var request paymentRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	if request.Token == "" {
+		return problem.New(problem.Invalid, "token is required")
+	}
+	if err := ledger.CheckID("from", request.From); err != nil {
+		return err
+	}
+	var receipt ledger.Receipt
+	err := s.tokens.Pay(c.context(), paymentOperation, request.Token, request.From, func(a token.Attempt) (err error) {
+		c.subject = a.Number
+		receipt, err = s.books.Transfer(c.context(), ledger.Transfer{ID: a.Number, From: a.Payer, To: a.To, Amount: a.Amount, NotAfter: a.ExpiresAt})
+		return err
+	})
+	return c.paid(receipt, err)
+}

@@ -1,0 +1,103 @@
+package api
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/debitonce/debitonce/ledger"
+)
+
+func (s *Server) transferRoutes() []route {
+	return []route{
+		{"POST /v1/transfers", s.transfer},
+		{"POST /v1/transfers/bulk", s.transferBulk},
+		{"GET /v1/transfers/{id}", s.getTransfer},
+		{"POST /v1/transfers/{id}/refunds", s.refund},
+	}
+}
+
+type transferRequest struct {
+	ID        string         `json:"id"`
+	From      string         `json:"from"`
+	To        string         `json:"to"`
+	Amount    positive       `json:"amount"`
+	Legs      legs           `json:"legs"`
+	Metadata  jsontext.Value `json:"metadata"`
+	IfVersion *int64         `json:"if_version"`
+}
+
+func (r *transferRequest) transfer() ledger.Transfer {
+	return ledger.Transfer{ID: r.ID, From: r.From, To: r.To, Amount: int64(r.Amount), Legs: r.Legs, Metadata: []byte(r.Metadata), IfVersion: r.IfVersion}
+}
+
+type refundRequest struct {
+	ID       string         `json:"id"`
+	Amount   positive       `json:"amount"`
+	Legs     legs           `json:"legs"`
+	Metadata jsontext.Value `json:"metadata"`
+}
+
+// termsView is what transfers and holds have in common.
+type termsView struct {
+	ID       string         `json:"id"`
+	From     string         `json:"from,omitzero"`
+	To       string         `json:"to,omitzero"`
+	Amount   int64          `json:"amount,omitzero"`
+	Legs     []ledger.Leg   `json:"legs"`
+	Metadata jsontext.Value `json:"metadata,omitzero"`
+	At       time.Time      `json:"at"`
+}
+
+func termsOf(r *ledger.Receipt) termsView {
+	return termsView{ID: r.ID, From: r.From, To: r.To, Amount: r.Amount, Legs: r.Legs, Metadata: jsontext.Value(r.Metadata), At: r.At}
+}
+
+type transferView struct {
+	termsView
+	Balance  int64  `json:"balance"`
+	RefundOf string `json:"refund_of,omitzero"`
+}
+
+func transferOf(r *ledger.Receipt) *transferView {
+	return &transferView{termsView: termsOf(r), Balance: r.Balance, RefundOf: r.RefundOf}
+}
+
+// paid answers with the outcome of a transfer, a payment or a refund.
+func (c *call) paid(receipt ledger.Receipt, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.created(receipt.Replayed, transferOf(&receipt))
+}
+
+func (s *Server) transfer(c *call) error {
+	var request transferRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	c.subject = request.ID
+	return c.paid(s.books.Transfer(c.context(), request.transfer()))
+}
+
+func (s *Server) getTransfer(c *call) error {
+	if err := c.query().err; err != nil {
+		return err
+	}
+	receipt, err := s.books.Receipt(c.context(), c.ids[0])
+	if err != nil {
+		return err
+	}
+	return c.ok(transferOf(&receipt))
+}
+
+func (s *Server) refund(c *call) error {
+	var request refundRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	c.subject = request.ID
+	return c.paid(s.books.Refund(c.context(), ledger.Refund{
+		ID: request.ID, Of: c.ids[0], Amount: int64(request.Amount), Legs: request.Legs, Metadata: []byte(request.Metadata),
+	}))
+}
