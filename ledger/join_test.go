@@ -1,0 +1,152 @@
+package ledger_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/internal/testenv"
+	"github.com/debitonce/debitonce/ledger"
+	"github.com/debitonce/debitonce/problem"
+)
+
+// handle runs a handler as Atomic does.
+func (s *shop) handle(handler func(ctx context.Context, tx *database.Tx, books *ledger.Ledger) error) error {
+	return database.For(s.env.DB).Write(s.t.Context(), database.Handler, func(tx *database.Tx) error {
+		return handler(database.WithTx(s.t.Context(), tx), tx, s.In(tx))
+	})
+}
+
+func TestOwnTransactionRollsBackAndSurvivesRefusals(t *testing.T) {
+	eachShop(t, func(t *testing.T, s *shop) {
+		s.wallet("w", 100)
+		s.must(pay("earlier", "w", 10))
+		tx := s.env.DB.MustBeginTx(t.Context(), nil)
+		defer tx.Rollback()
+		results := s.In(tx).Do(t.Context(), pay("big", "w", 1000), pay("earlier", "w", 10), pay("bill", "w", 30))
+		wantCode(t, results[0].Err, problem.InsufficientFunds)
+		if !errors.Is(results[1].Err, ledger.ErrAlreadyDone) || results[1].Receipt.Balance != 90 {
+			t.Fatalf("a repeat got %+v", results[1])
+		}
+		var balance int64
+		if err := tx.GetContext(t.Context(), &balance, `SELECT balance FROM debitonce_accounts WHERE id = 'w'`); err != nil || balance != 60 {
+			t.Fatalf("the transaction sees %d, %v", balance, err)
+		}
+		wantCode(t, tx.Rollback(), "")
+		s.wantBalance("w", 90, 0)
+	})
+}
+
+func TestHandlerSeesItsOwnWrites(t *testing.T) {
+	eachShop(t, func(t *testing.T, s *shop) {
+		s.wallet("w", 100)
+		s.wallet("tax", 0)
+		s.must(hold("stale", 50, time.Hour))
+		s.expire("stale")
+		wantCode(t, s.handle(func(ctx context.Context, tx *database.Tx, books *ledger.Ledger) error {
+			for i, step := range []struct {
+				op   ledger.Op
+				want string
+			}{
+				{pay("bill", "w", 60), "done"},
+				{pay("bill", "w", 60), "duplicate"},
+				{pay("second", "w", 60), "insufficient_funds"},
+				{hold("h", 40, 0), "done"},
+				{pay("h", "w", 40), "mismatch"},
+				{ledger.Transfer{ID: "vat", From: "biller", To: "tax", Amount: 12}, "done"},
+			} {
+				if got := outcome(books.Do(ctx, step.op)[0]); got != step.want {
+					t.Errorf("step %d: %s, want %s", i, got, step.want)
+				}
+			}
+			accounts, err := books.Accounts(ctx, "w", "biller", "tax")
+			if accounts["w"].Held != 40 || accounts["biller"].Balance != 48 || accounts["tax"].Balance != 12 {
+				t.Errorf("the handler sees %+v, %v", accounts, err)
+			}
+			if _, err := books.Capture(ctx, ledger.Capture{ID: "h", Amount: 2}); err != nil {
+				return err
+			}
+			var balance int64
+			err = tx.GetContext(ctx, &balance, `SELECT balance FROM DEBITONCE_ACCOUNTS WHERE id = 'biller'`)
+			if balance != 50 {
+				t.Errorf("the handler's SQL sees %d", balance)
+			}
+			return err
+		}), "")
+		s.wantBalance("w", 38, 0)
+	})
+}
+
+func TestSavepointUndoesATransfer(t *testing.T) {
+	eachShop(t, func(t *testing.T, s *shop) {
+		s.wallet("w", 100)
+		wantCode(t, s.handle(func(ctx context.Context, tx *database.Tx, books *ledger.Ledger) error {
+			_, kept := books.Transfer(ctx, pay("kept", "w", 1))
+			_, saved := tx.ExecContext(ctx, `SAVEPOINT s`)
+			_, undone := books.Transfer(ctx, pay("undone", "w", 10))
+			_, rolledBack := tx.ExecContext(ctx, `ROLLBACK TO s`)
+			return errors.Join(kept, saved, undone, rolledBack)
+		}), "")
+		s.wantBalance("w", 99, 0)
+	})
+}
+
+func TestUnjoinedCallFailsClearly(t *testing.T) {
+	eachShop(t, func(t *testing.T, s *shop) {
+		s.wallet("w", 100)
+		wantCode(t, s.handle(func(ctx context.Context, _ *database.Tx, _ *ledger.Ledger) error {
+			_, transfer := s.Transfer(ctx, pay("bill", "w", 1))
+			_, open := s.OpenAccount(ctx, ledger.NewAccount{ID: "x", Unit: "USD"})
+			_, update := s.UpdateAccount(ctx, "w", ledger.AccountChange{Frozen: new(true)})
+			for _, err := range []error{transfer, open, update} {
+				if err == nil || !strings.Contains(err.Error(), "books.In(tx)") {
+					t.Errorf("got %v", err)
+				}
+			}
+			return nil
+		}), "")
+		s.wantBalance("w", 100, 0)
+	})
+}
+
+// The inner payment would wait for ever if the handler had the biller locked.
+func TestHandlerLeavesThePayeeUnlocked(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testenv.Postgres(t))
+	s.wallet("slow", 100)
+	s.wallet("quick", 100)
+	var cursor string
+	err := s.handle(func(ctx context.Context, _ *database.Tx, books *ledger.Ledger) error {
+		_, err := books.Transfer(ctx, pay("slow bill", "slow", 10))
+		s.must(pay("quick bill", "quick", 1))
+		cursor = s.entries("biller", ledger.Page{})[0].Cursor
+		return err
+	})
+	if database.SQLState(err) == "40001" { // Under SERIALIZABLE, Atomic runs the handler again.
+		s.must(pay("slow bill", "slow", 10))
+	} else {
+		wantCode(t, err, "")
+	}
+	// It began first and committed last, and still comes after the cursor.
+	if late := s.entries("biller", ledger.Page{After: cursor}); len(late) != 1 || late[0].Transfer != "slow bill" || late[0].Balance != 11 {
+		t.Fatalf("after the cursor: %+v", late)
+	}
+}
+
+func TestPayeeFrozenWhileAHandlerWorks(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testenv.Postgres(t))
+	s.wallet("w", 100)
+	err := s.handle(func(ctx context.Context, _ *database.Tx, books *ledger.Ledger) error {
+		_, paid := books.Transfer(ctx, pay("bill", "w", 10))
+		_, frozen := s.UpdateAccount(t.Context(), "biller", ledger.AccountChange{Frozen: new(true)})
+		return errors.Join(paid, frozen)
+	})
+	if !database.Retryable(err) {
+		t.Fatalf("got %v, want a retryable error", err)
+	}
+	s.wantBalance("w", 100, 0)
+}
