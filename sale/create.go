@@ -1,0 +1,127 @@
+package sale
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/ledger"
+	"github.com/debitonce/debitonce/problem"
+)
+
+var (
+	insertSale = &database.Statement{Postgres: `INSERT INTO debitonce_sales (id, quantity, per_buyer, price, pay_to, starts_at, ends_at, hold)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING true`}
+	insertRestock = &database.Statement{Postgres: `INSERT INTO debitonce_sale_restocks (id, remaining, held, sold) VALUES ($1, $2, $3, $4)`}
+	selectRestock = &database.Statement{Postgres: `SELECT remaining, held, sold FROM debitonce_sale_restocks WHERE id = $1`}
+)
+
+// Create opens a sale with its own stock accounts, and returns it as it was
+// when opened. A repeat is a success marked Replayed; other terms get mismatch.
+func (s *Sales) Create(ctx context.Context, terms Terms) (sale Sale, err error) {
+	defer func(start time.Time) { s.hooks.Outcome("sale_create", start, sale.Replayed, err) }(time.Now())
+	if err := cmp.Or(terms.check(), s.usable(ctx)); err != nil {
+		return Sale{}, err
+	}
+	terms = terms.normal()
+	if terms.PayTo != "" {
+		if err := ledger.CheckID("pay_to", terms.PayTo); err != nil {
+			return Sale{}, err
+		}
+	}
+	var fresh bool
+	err = s.db.Retry(ctx, func(tx *database.Tx) (err error) {
+		fresh, err = s.create(context.WithoutCancel(ctx), tx, terms)
+		return err
+	})
+	if err != nil {
+		return Sale{}, err
+	}
+	opening := stock{remaining: terms.Quantity}
+	if fresh {
+		s.gate.report(digest(terms.ID), outcome{stock: &opening})
+	}
+	return saleOf(terms, opening, !fresh), nil
+}
+
+func (s *Sales) create(ctx context.Context, tx *database.Tx, t Terms) (fresh bool, err error) {
+	err = tx.Run(ctx, insertSale, database.Into(&fresh), t.ID, t.Quantity, t.PerBuyer, t.Price, t.PayTo, micros(t.StartsAt), micros(t.EndsAt), t.Hold.Microseconds())
+	if err != nil {
+		return false, err
+	}
+	if !fresh {
+		stored, err := readTerms(ctx, tx.Run, t.ID)
+		if err == nil && stored != t {
+			err = problem.New(problem.Mismatch, "sale %q was already opened with other terms", t.ID)
+		}
+		return false, err
+	}
+	books, own := s.books.In(tx), namesOf(t.ID)
+	if t.PayTo != "" {
+		if _, err := books.Account(ctx, t.PayTo); err != nil {
+			return false, err
+		}
+	}
+	for _, opened := range books.OpenAccounts(ctx,
+		ledger.NewAccount{ID: own.supply, Unit: own.unit, External: true},
+		ledger.NewAccount{ID: own.stock, Unit: own.unit},
+		ledger.NewAccount{ID: own.sold, Unit: own.unit},
+	) {
+		if opened.Account.Replayed {
+			return false, problem.New(problem.Mismatch, "sale %q needs the id %q for an account of its own, and that is taken", t.ID, opened.Account.ID)
+		}
+		if opened.Err != nil {
+			return false, opened.Err
+		}
+	}
+	_, err = books.Transfer(ctx, ledger.Transfer{ID: own.opening, From: own.supply, To: own.stock, Amount: t.Quantity})
+	return true, err
+}
+
+// Restock adds units once for its id, which is a transfer's, and returns the
+// sale as it was just after. A sale that was sold out reopens on every instance.
+func (s *Sales) Restock(ctx context.Context, saleID, id string, quantity int64) (sale Sale, err error) {
+	defer func(start time.Time) { s.hooks.Outcome("sale_restock", start, sale.Replayed, err) }(time.Now())
+	if err := checkQuantity("quantity", quantity); err != nil {
+		return Sale{}, err
+	}
+	shop, err := s.shop(ctx, saleID)
+	if err != nil {
+		return Sale{}, err
+	}
+	var (
+		after    stock
+		replayed bool
+	)
+	err = s.db.Retry(ctx, func(tx *database.Tx) (err error) {
+		after, replayed, err = shop.restock(context.WithoutCancel(ctx), tx, id, quantity)
+		return err
+	})
+	if err != nil {
+		return Sale{}, err
+	}
+	if !replayed {
+		s.gate.report(shop.key, outcome{stock: &after})
+	}
+	return saleOf(shop.terms, after, replayed), nil
+}
+
+func (s *shop) restock(ctx context.Context, tx *database.Tx, id string, quantity int64) (after stock, replayed bool, err error) {
+	_, err = s.books.In(tx).Transfer(ctx, ledger.Transfer{ID: id, From: s.names.supply, To: s.names.stock, Amount: quantity})
+	if replayed = errors.Is(err, ledger.ErrAlreadyDone); err != nil && !replayed {
+		return after, false, err
+	}
+	if err := tx.Flush(); err != nil {
+		return after, false, err
+	}
+	if after, _, err = s.readStock(ctx, tx.Run, nil); err != nil {
+		return after, false, err
+	}
+	if replayed {
+		err = tx.Run(ctx, selectRestock, database.Into(&after.remaining, &after.held, &after.sold), id)
+		return after, true, err
+	}
+	return after, false, tx.Run(ctx, insertRestock, nil, id, after.remaining, after.held, after.sold)
+}

@@ -1,0 +1,105 @@
+package sale
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/debitonce/debitonce/internal/batch"
+)
+
+// closingTime is how long after a sale's end an order made in time may still be committing.
+const closingTime = time.Minute
+
+// sight is what SQL said, with no lock, about one purchase. It was read after
+// the caller asked, so a refusal from it is never stale.
+type sight struct {
+	stock *stock
+	owned int64
+	// record is set if the id is used.
+	record *record
+	// verdict is set if a queued order with this id did not win.
+	verdict *Order
+}
+
+// look asks SQL about a purchase, or with no buyer about an id alone.
+func (s *shop) look(ctx context.Context, p Purchase) (sight, error) {
+	seen, err := s.looks.Do(ctx, p)
+	return seen, onlyRead(err)
+}
+
+// lookBatch is why losers are cheap: when nothing can be sold and none of them
+// repeats an order, one statement answers them all.
+func (s *shop) lookBatch(calls []*batch.Call[Purchase, sight]) {
+	ctx := context.Background()
+	ids := column(calls, func(call *batch.Call[Purchase, sight]) string { return call.In.ID })
+	now, anyUsed, err := s.readStock(ctx, s.db.Read, ids)
+	if err == nil {
+		s.shut.Store(s.isShut(now))
+		polled := slices.ContainsFunc(calls, func(call *batch.Call[Purchase, sight]) bool { return call.In.Buyer == "" })
+		if anyUsed || polled || !s.isShut(now) || s.closing(now.now) {
+			err = s.view(ctx, func(read reader) error { return s.lookCloser(ctx, read, calls, ids, now) })
+		}
+	}
+	for _, call := range calls {
+		call.Out.stock, call.Err = &now, err
+	}
+}
+
+// lookCloser reads the ids last, so that an order which has just used up its
+// buyer's limit is seen as the repeat that it is.
+func (s *shop) lookCloser(ctx context.Context, read reader, calls []*batch.Call[Purchase, sight], ids []string, now stock) error {
+	var purchases []Purchase
+	for _, call := range calls {
+		if call.In.Buyer != "" && !s.isShut(now) {
+			purchases = append(purchases, call.In)
+		}
+	}
+	allowances, err := s.readAllowances(ctx, read, purchases, now.now)
+	if err != nil {
+		return err
+	}
+	verdicts, err := s.readRefusals(ctx, read, ids)
+	if err != nil {
+		return err
+	}
+	records, err := s.readRecords(ctx, read, ids, now.now)
+	for _, call := range calls {
+		if a := allowances[call.In.Buyer]; a != nil {
+			call.Out.owned = a.owned
+		}
+		if verdict, found := verdicts[call.In.ID]; found {
+			call.Out.verdict = new(verdict)
+		}
+		if used, found := records[call.In.ID]; found {
+			call.Out.record = new(used)
+		}
+	}
+	return err
+}
+
+func (s *shop) isShut(now stock) bool {
+	return now.remaining == 0 || now.now < micros(s.terms.StartsAt) || s.ended(now.now)
+}
+
+func (s *shop) closing(now int64) bool {
+	return s.ended(now) && !s.ended(now-closingTime.Microseconds())
+}
+
+// answer gives a purchase its result, if what was seen settles it.
+func (s *shop) answer(ctx context.Context, p Purchase, seen sight) (_ Order, settled bool, err error) {
+	if seen.record != nil {
+		earlier, err := s.settled(ctx, *seen.record)
+		if err == nil {
+			earlier, err = repeat(p, earlier)
+		}
+		return earlier, true, err
+	}
+	if s.closing(seen.stock.now) {
+		return Order{}, false, nil
+	}
+	if err = s.outOfWindow(seen.stock.now); err == nil {
+		err = s.shortOf(p, seen.stock.remaining, seen.owned)
+	}
+	return Order{}, err != nil, err
+}

@@ -1,0 +1,56 @@
+package sale
+
+import (
+	"context"
+	"errors"
+
+	"github.com/debitonce/debitonce/internal/batch"
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/problem"
+)
+
+// enqueue hands an order that SQL has no objection to over to the workers.
+func (s *shop) enqueue(ctx context.Context, a attempt) (Order, error) {
+	answer, err := s.enqueues.Do(ctx, a)
+	if err != nil {
+		return Order{}, err
+	}
+	switch answer {
+	case letIn, alreadyQueued:
+		return s.order(a.Purchase, Queued), nil
+	case turnedAway:
+		return Order{}, errNotYet
+	case backlogFull:
+		return Order{}, problem.New(problem.Unavailable, "%d orders are queued already; nothing was done, so retry", s.gate.backlog)
+	default:
+		return s.decideAsQueued(ctx, a)
+	}
+}
+
+func (s *shop) enqueueBatch(calls []*batch.Call[attempt, admission]) {
+	attempts := column(calls, func(call *batch.Call[attempt, admission]) *attempt { return &call.In })
+	admissions, _ := s.gate.admit(s, attempts, true)
+	for i, call := range calls {
+		call.Out = admissions[i]
+	}
+	s.worker.wake()
+}
+
+// decideAsQueued is for an order that Redis did not answer about, and so may
+// have queued. It is not done only once a stored verdict bars that copy.
+func (s *shop) decideAsQueued(ctx context.Context, a attempt) (Order, error) {
+	const tries = 64
+	a.ungated, a.queuedAt = true, a.seen.stock.now
+	order, err := s.writes.Do(ctx, a)
+	for try := 1; try < tries && errors.Is(err, errWalletBusy); try++ {
+		database.Backoff(try)
+		order, err = s.writes.Do(ctx, a)
+	}
+	switch {
+	case errors.Is(err, errWalletBusy), errors.Is(err, problem.Unavailable):
+		return Order{}, problem.Wrap(problem.OutcomeUnknown, errors.New(err.Error()), "the order may be queued; repeat it unchanged to learn its outcome")
+	case errors.Is(err, errLost):
+		return Order{}, problem.New(problem.Unavailable, "the order was given up as lost while it was being queued; nothing was done, so retry")
+	}
+	return order, err
+}
