@@ -10,12 +10,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/debitonce/debitonce/ledger"
 )
 
 var (
 	seeds  = flag.Int("seeds", 3, "how many histories TestRandomHistories tries")
-	rounds = flag.Int("rounds", 60, "how many rounds of concurrent calls each history has")
+	rounds = flag.Int("rounds", 100, "how many rounds of concurrent calls each history has")
 )
 
 // Each round makes several calls at once, through two instances and every way
@@ -42,7 +44,7 @@ func TestRandomHistories(t *testing.T) {
 type history struct {
 	*shop
 	random    *rand.Rand
-	instances []*ledger.Ledger
+	otherPool *sqlx.DB
 	model     model
 	ops       []ledger.Op
 	seen      map[string]int
@@ -56,8 +58,8 @@ var (
 func newHistory(s *shop, seed uint64) *history {
 	s.open(ledger.NewAccount{ID: "a", Unit: "USD"}, ledger.NewAccount{ID: "b", Unit: "USD"}, ledger.NewAccount{ID: "c", Unit: "USD", Overdraft: 20},
 		ledger.NewAccount{ID: "factory", Unit: "sku", External: true}, ledger.NewAccount{ID: "shelf", Unit: "sku"}, ledger.NewAccount{ID: "sold", Unit: "sku"})
-	h := &history{shop: s, random: rand.New(rand.NewPCG(seed, 0)), seen: map[string]int{}}
-	h.instances = []*ledger.Ledger{s.Ledger, newLedger(s.t, s.env.OpenDB(s.t))}
+	s.must(ledger.Transfer{ID: "start", Legs: []ledger.Leg{{From: "bank", To: "a", Amount: 90}, {From: "bank", To: "b", Amount: 60}, {From: "factory", To: "shelf", Amount: 80}}})
+	h := &history{shop: s, random: rand.New(rand.NewPCG(seed, 0)), otherPool: s.env.OpenDB(s.t), seen: map[string]int{}}
 	h.model = model{accounts: h.stored(), paid: map[string]modelPayment{}, holds: map[string]modelHold{}}
 	return h
 }
@@ -135,7 +137,7 @@ func (h *history) newOp() ledger.Op {
 func (h *history) newStep() step {
 	switch {
 	case h.oneIn(15):
-		c := change{id: pick(h, "a", "c", "biller", "nobody"), AccountChange: ledger.AccountChange{Frozen: new(h.oneIn(4))}}
+		c := change{id: pick(h, "a", "c", "biller", "nobody"), AccountChange: ledger.AccountChange{Frozen: new(h.oneIn(5))}}
 		if h.oneIn(2) {
 			c.Overdraft = new(h.random.Int64N(30))
 		}
@@ -150,6 +152,9 @@ func (h *history) newStep() step {
 
 func (h *history) round() {
 	ctx := h.t.Context()
+	// A ledger that has met no refusal yet writes before it reads, so this covers that path too.
+	fresh := ledger.New(h.otherPool, ledger.Config{})
+	defer fresh.Close()
 	steps := make([]step, 2+h.random.IntN(6))
 	results := make([]ledger.Result, len(steps))
 	var (
@@ -158,7 +163,7 @@ func (h *history) round() {
 	)
 	for i := range steps {
 		steps[i] = h.newStep()
-		books, call := pick(h, h.instances...), pick[way](h, batched, batched, inHandler, inOwnTx, nil, nil)
+		books, call := pick(h, h.Ledger, fresh), pick[way](h, batched, batched, inHandler, inOwnTx, nil, nil)
 		switch c := steps[i].change; {
 		case steps[i].op == nil:
 			calls = append(calls, func() { _, results[i].Err = books.UpdateAccount(ctx, c.id, c.AccountChange) })

@@ -20,21 +20,20 @@ func (q *Queue[In, Out]) openLane() {
 
 // lane is a worker's state, guarded by q.mu.
 type lane struct {
-	size  int // of the batch in hand
-	began time.Time
-	stuck bool
+	size     int // of the batch in hand
+	began    time.Time
+	watchdog *time.Timer
+	stuck    bool
+	ended    bool
 }
 
 func (q *Queue[In, Out]) work() {
 	var self lane
-	watchdog := time.AfterFunc(stuckAfter, func() { q.giveUp(&self) })
-	defer watchdog.Stop()
 	for {
 		calls, left := q.next(&self)
 		if calls == nil {
 			return
 		}
-		watchdog.Reset(stuckAfter)
 		q.cfg.Hooks.Batch(q.cfg.Name, len(calls), left)
 		q.finish(calls)
 	}
@@ -46,13 +45,20 @@ func (q *Queue[In, Out]) next(self *lane) (calls []*Call[In, Out], left int) {
 	defer q.mu.Unlock()
 	q.running -= self.size
 	self.size, self.began = 0, time.Now()
-	if self.stuck {
-		q.stuck--
-		return nil, 0
+	if self.watchdog == nil {
+		self.watchdog = time.AfterFunc(stuckAfter, func() { q.watch(self) })
+	} else {
+		self.watchdog.Reset(stuckAfter)
 	}
 	q.dropStale(self.began)
-	if len(q.waiting) == 0 {
-		q.lanes--
+	if self.stuck || len(q.waiting) == 0 {
+		self.ended = true
+		self.watchdog.Stop()
+		if self.stuck {
+			q.stuck--
+		} else {
+			q.lanes--
+		}
 		return nil, 0
 	}
 	count, weight := 1, q.waiting[0].weight
@@ -68,16 +74,22 @@ func (q *Queue[In, Out]) next(self *lane) (calls []*Call[In, Out], left int) {
 	return calls, len(q.waiting)
 }
 
-// giveUp frees the lane of a batch that has run too long.
-func (q *Queue[In, Out]) giveUp(self *lane) {
+// watch frees the lane of a batch that has run too long. While the batch goes
+// on, it also answers the calls that have waited too long behind it.
+func (q *Queue[In, Out]) watch(self *lane) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if self.size == 0 || time.Since(self.began) < stuckAfter || q.stuck >= maxStuck {
+	now := time.Now()
+	if self.ended || now.Sub(self.began) < stuckAfter {
 		return
 	}
-	q.running -= self.size
-	self.size, self.stuck = 0, true
-	q.stuck++
-	q.lanes--
-	q.openLane()
+	self.watchdog.Reset(stuckAfter)
+	q.dropStale(now)
+	if !self.stuck && q.stuck < maxStuck {
+		q.running -= self.size
+		self.size, self.stuck = 0, true
+		q.stuck++
+		q.lanes--
+		q.openLane()
+	}
 }
