@@ -103,7 +103,7 @@ func (s *blockedAccounts) update(change func(now time.Time)) {
 	now := time.Now()
 	change(now)
 	maps.DeleteFunc(s.accounts, func(_ string, b blockage) bool { return now.Sub(b.seen) > 2*patience })
-	s.count.Store(int32(len(s.accounts))) //nolint:gosec // It is bounded by the queue.
+	s.count.Store(int32(len(s.accounts)))
 }
 
 // first returns a blocked account of the requests, or "".

@@ -126,7 +126,7 @@ func TestHoldExpiresOnAnIdleSystem(t *testing.T) {
 }
 
 func TestClockSteppingBackRevivesNoHold(t *testing.T) {
-	eachShop(t, func(t *testing.T, s *shop) {
+	eachShop(t, func(_ *testing.T, s *shop) {
 		s.wallet("w", 100)
 		s.must(hold("h", 100, time.Hour))
 		s.expire("h")
