@@ -1,0 +1,37 @@
+// Package money turns amounts in minor units into decimal text and back, exactly.
+package money
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/bojanz/currency"
+)
+
+// IsCurrency reports whether unit is an ISO 4217 code. Case matters: PEN is
+// Peru's currency, and pen is stock.
+func IsCurrency(unit string) bool { return unit != "" && currency.IsValid(unit) }
+
+// Digits returns the unit's decimal places: 2 for USD, 0 for JPY and for stock.
+func Digits(unit string) int {
+	digits, _ := currency.GetDigits(unit)
+	return int(digits)
+}
+
+// Format writes an amount with a decimal point and no grouping: 1250 USD is "12.50".
+func Format(amount int64, unit string) string {
+	text, places := strconv.FormatInt(amount, 10), Digits(unit)
+	if places == 0 {
+		return text
+	}
+	digits, negative := strings.CutPrefix(text, "-")
+	digits = strings.Repeat("0", max(0, places+1-len(digits))) + digits
+	text = digits[:len(digits)-places] + "." + digits[len(digits)-places:]
+	if negative {
+		return "-" + text
+	}
+	return text
+}
+
+// WithUnit is Format followed by the unit: "12.50 USD".
+func WithUnit(amount int64, unit string) string { return Format(amount, unit) + " " + unit }
