@@ -28,7 +28,7 @@ func readBody(r *http.Request, limit int) (body []byte, err error) {
 			}
 		}
 	}
-	if err == io.EOF { //nolint:errorlint // Read returns it bare.
+	if err == io.EOF {
 		return body, nil
 	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
