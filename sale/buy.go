@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// turnPatience is how long a buyer waits behind orders that the gate let in
-	// earlier. If they are still undecided then, SQL alone decides.
+	// turnPatience is how long a buyer waits behind queued orders that may
+	// not win. If they are still undecided then, SQL alone decides.
 	turnPatience = 3 * time.Second
 	// walletPatience is how long an order waits for a wallet that someone else has locked.
 	walletPatience = 5 * time.Second
@@ -70,7 +70,7 @@ func (s *Sales) place(ctx context.Context, p Purchase, mayQueue bool) (order Ord
 }
 
 // buy is the way of an order. Whoever the gate turns away is refused only on
-// SQL's word; if SQL has a unit for them, they wait for those ahead and try again.
+// SQL's word; if SQL has a unit for them, they wait for the queue and try again.
 func (s *shop) buy(ctx context.Context, a attempt, mayQueue bool, start time.Time) (order Order, err error) {
 	for tries := 0; ; tries++ {
 		if tries > 0 || mayQueue || s.shut.Load() {
@@ -80,7 +80,8 @@ func (s *shop) buy(ctx context.Context, a attempt, mayQueue bool, start time.Tim
 			if order, settled, err := s.answer(ctx, a.Purchase, a.seen); settled {
 				return order, err
 			}
-			a.ungated = time.Since(start) > turnPatience || s.closing(a.seen.stock.now)
+			a.ungated = time.Since(start) > turnPatience || s.closing(*a.seen.stock)
+			a.queuedAt = s.queuedInTime(ctx, a)
 		}
 		// An id with a verdict is not queued again, since that verdict is final.
 		if mayQueue && !a.ungated && a.seen.verdict == nil {
@@ -91,9 +92,10 @@ func (s *shop) buy(ctx context.Context, a attempt, mayQueue bool, start time.Tim
 		switch {
 		case errors.Is(err, errWalletBusy) && time.Since(start) > walletPatience:
 			return Order{}, problem.New(problem.Unavailable, "another transaction keeps account %q locked; nothing was done, so retry", a.Buyer)
-		case !errors.Is(err, errNotYet) && !errors.Is(err, errWalletBusy):
+		case errors.Is(err, errWalletBusy), errors.Is(err, errNotYet), errors.Is(err, errLost): // Lost bars only a queued copy.
+			database.Backoff(tries)
+		default:
 			return order, err
 		}
-		database.Backoff(tries)
 	}
 }

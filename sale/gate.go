@@ -43,6 +43,7 @@ type admission byte
 const (
 	letIn         admission = 'y'
 	turnedAway    admission = 'n'
+	leftToSQL     admission = 's'
 	alreadyQueued admission = 'r'
 	backlogFull   admission = 'f'
 	// noAnswer is for a gate that is down or not loaded. The script may still have run.

@@ -37,7 +37,7 @@ func (s *shop) lookBatch(calls []*batch.Call[Purchase, sight]) {
 	if err == nil {
 		s.shut.Store(s.isShut(now))
 		polled := slices.ContainsFunc(calls, func(call *batch.Call[Purchase, sight]) bool { return call.In.Buyer == "" })
-		if anyUsed || polled || !s.isShut(now) || s.closing(now.now) {
+		if anyUsed || polled || !s.isShut(now) || s.closing(now) {
 			err = s.view(ctx, func(read reader) error { return s.lookCloser(ctx, read, calls, ids, now) })
 		}
 	}
@@ -82,8 +82,9 @@ func (s *shop) isShut(now stock) bool {
 	return now.remaining == 0 || now.now < micros(s.terms.StartsAt) || s.ended(now.now)
 }
 
-func (s *shop) closing(now int64) bool {
-	return s.ended(now) && !s.ended(now-closingTime.Microseconds())
+// closing reports whether the sale has ended so lately that an order made in time may yet win.
+func (s *shop) closing(now stock) bool {
+	return now.remaining > 0 && s.ended(now.now) && !s.ended(now.now-closingTime.Microseconds())
 }
 
 // answer gives a purchase its result, if what was seen settles it.
@@ -95,7 +96,7 @@ func (s *shop) answer(ctx context.Context, p Purchase, seen sight) (_ Order, set
 		}
 		return earlier, true, err
 	}
-	if s.closing(seen.stock.now) {
+	if s.closing(*seen.stock) {
 		return Order{}, false, nil
 	}
 	if err = s.outOfWindow(seen.stock.now); err == nil {

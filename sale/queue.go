@@ -46,11 +46,24 @@ func (s *shop) decideAsQueued(ctx context.Context, a attempt) (Order, error) {
 		database.Backoff(try)
 		order, err = s.writes.Do(ctx, a)
 	}
-	switch {
-	case errors.Is(err, errWalletBusy), errors.Is(err, problem.Unavailable):
+	if errors.Is(err, errWalletBusy) || errors.Is(err, problem.Unavailable) {
 		return Order{}, problem.Wrap(problem.OutcomeUnknown, errors.New(err.Error()), "the order may be queued; repeat it unchanged to learn its outcome")
-	case errors.Is(err, errLost):
-		return Order{}, problem.New(problem.Unavailable, "the order was given up as lost while it was being queued; nothing was done, so retry")
 	}
 	return order, err
+}
+
+// queuedInTime returns a moment within the window if an attempt that goes past
+// the gate has a copy in the queue, and otherwise 0. It is then decided as that
+// copy, so that its repeat is never refused while the copy goes on to win.
+func (s *shop) queuedInTime(ctx context.Context, a attempt) int64 {
+	if !a.ungated || a.seen.verdict != nil {
+		return 0
+	}
+	if queued, found := s.gate.queued(ctx, s.key, a.ID); !found || queued.Buyer != a.Buyer || queued.Quantity != a.Quantity {
+		return 0
+	}
+	if now := a.seen.stock.now; !s.ended(now) {
+		return now
+	}
+	return micros(s.terms.EndsAt) - 1
 }

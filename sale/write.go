@@ -44,7 +44,9 @@ func (s *shop) admit(attempts []*attempt) (admitted []*attempt, entry string) {
 	gated := slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool { return a.ungated })
 	admissions, entry := s.gate.admit(s, gated, false)
 	for i, a := range gated {
-		if admissions[i] == turnedAway {
+		switch admissions[i] {
+		case letIn, leftToSQL, noAnswer:
+		default:
 			a.err = errNotYet
 		}
 	}

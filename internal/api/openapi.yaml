@@ -169,7 +169,82 @@ paths:
         "201": { $ref: "#/components/responses/Transfer" }
         default: { $ref: "#/components/responses/Problem" }
 
-  # Sales
+  /v1/sales:
+    post:
+      operationId: createSale
+      summary: Open a sale with its own stock
+      tags: [Sales]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/NewSale" } } } }
+      responses:
+        "201": { $ref: "#/components/responses/Sale" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/sales/{id}:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    get:
+      operationId: getSale
+      summary: Read a sale and its stock
+      tags: [Sales]
+      responses:
+        "200": { $ref: "#/components/responses/Sale" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/sales/{id}/restock:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    post:
+      operationId: restock
+      summary: Add units to a sale
+      tags: [Sales]
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/Restock" } } } }
+      responses:
+        "201": { $ref: "#/components/responses/Sale" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/sales/{id}/orders:
+    parameters: [{ $ref: "#/components/parameters/id" }]
+    post:
+      operationId: placeOrder
+      summary: Buy units, first come, first served
+      tags: [Sales]
+      parameters:
+        - { name: Prefer, in: header, description: "With respond-async and Redis, the answer may be 202.", schema: { type: string } }
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/NewOrder" } } } }
+      responses:
+        "201": { $ref: "#/components/responses/Order" }
+        "202":
+          description: The order is queued, which promises nothing yet. Poll Location for the verdict.
+          headers:
+            Location: { schema: { type: string } }
+            Preference-Applied: { schema: { type: string, const: respond-async } }
+            Retry-After: { schema: { type: integer } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/Order" } } }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/sales/{id}/orders/{order}:
+    parameters: [{ $ref: "#/components/parameters/id" }, { $ref: "#/components/parameters/order" }]
+    get:
+      operationId: getOrder
+      summary: Read an order; after not_found, send a queued one again under the same id
+      tags: [Sales]
+      responses:
+        "200": { $ref: "#/components/responses/Order" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/sales/{id}/orders/{order}/confirm:
+    parameters: [{ $ref: "#/components/parameters/id" }, { $ref: "#/components/parameters/order" }]
+    post:
+      operationId: confirmOrder
+      summary: Pay a held order
+      tags: [Sales]
+      requestBody: { content: { application/json: { schema: { type: object, additionalProperties: false } } } }
+      responses:
+        "200": { $ref: "#/components/responses/Order" }
+        default: { $ref: "#/components/responses/Problem" }
+  /v1/sales/{id}/orders/{order}/cancel:
+    parameters: [{ $ref: "#/components/parameters/id" }, { $ref: "#/components/parameters/order" }]
+    post:
+      operationId: cancelOrder
+      summary: Give back an order's units, allowance and price
+      tags: [Sales]
+      requestBody: { content: { application/json: { schema: { type: object, additionalProperties: false } } } }
+      responses:
+        "200": { $ref: "#/components/responses/Order" }
+        default: { $ref: "#/components/responses/Problem" }
 
   /healthz:
     get:
@@ -195,6 +270,7 @@ components:
 
   parameters:
     id: { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/ID" } }
+    order: { name: order, in: path, required: true, schema: { $ref: "#/components/schemas/ID" } }
 
   headers:
     Replayed:
@@ -214,6 +290,16 @@ components:
       description: The hold, in its current state.
       headers: { Idempotent-Replayed: { $ref: "#/components/headers/Replayed" } }
       content: { application/json: { schema: { $ref: "#/components/schemas/Hold" } } }
+    Sale:
+      description: The sale. A repeat of its opening or of a restock shows it as it was then.
+      headers: { Idempotent-Replayed: { $ref: "#/components/headers/Replayed" } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Sale" } } }
+    Order:
+      description: The order, in its current state.
+      headers:
+        Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+        Retry-After: { description: Present while the order is queued., schema: { type: integer } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Order" } } }
     Health:
       description: It does.
       content:
@@ -413,7 +499,59 @@ components:
         token: { type: string, minLength: 1 }
         from: { $ref: "#/components/schemas/ID", description: "The signed-in user's account, taken from your session and never from the page." }
 
-    # Sales
+    Quantity: { type: integer, format: int64, minimum: 1, maximum: 1000000000000 }
+    NewSale:
+      type: object
+      required: [id, quantity]
+      additionalProperties: false
+      properties: &newSale
+        id: { $ref: "#/components/schemas/ID" }
+        quantity: { $ref: "#/components/schemas/Quantity" }
+        per_buyer: { $ref: "#/components/schemas/Quantity", description: "The most units that one buyer may have. Left out, 1." }
+        price: { $ref: "#/components/schemas/Amount", description: Of one unit. It needs pay_to. }
+        pay_to: { $ref: "#/components/schemas/ID" }
+        starts_at: { $ref: "#/components/schemas/Time" }
+        ends_at: { $ref: "#/components/schemas/Time" }
+        hold_seconds: { type: integer, minimum: 1, maximum: 315360000, description: Each order lapses unless it is confirmed in this time. }
+    Restock:
+      type: object
+      required: [id, quantity]
+      additionalProperties: false
+      properties:
+        id: { $ref: "#/components/schemas/ID", description: "The restock's own, which is a transfer's." }
+        quantity: { $ref: "#/components/schemas/Quantity" }
+    Sale:
+      type: object
+      required: [id, quantity, remaining, held, sold, per_buyer, stock_account]
+      additionalProperties: false
+      properties:
+        <<: *newSale
+        quantity: { $ref: "#/components/schemas/Integer", description: remaining + held + sold. }
+        remaining: { $ref: "#/components/schemas/Integer" }
+        held: { $ref: "#/components/schemas/Integer", description: The units of orders that wait to be confirmed. }
+        sold: { $ref: "#/components/schemas/Integer" }
+        stock_account: { $ref: "#/components/schemas/ID", description: Freezing it pauses the sale. }
+    NewOrder:
+      type: object
+      required: [id, buyer]
+      additionalProperties: false
+      properties: &newOrder
+        id: { $ref: "#/components/schemas/ID", description: "Unique for good among transfers, holds, refunds and orders." }
+        buyer: { $ref: "#/components/schemas/ID", description: "With a price, the paying account." }
+        quantity: { $ref: "#/components/schemas/Quantity", description: "Left out, 1." }
+    Order:
+      type: object
+      required: [id, sale, buyer, quantity, state]
+      additionalProperties: false
+      properties:
+        <<: *newOrder
+        sale: { $ref: "#/components/schemas/ID" }
+        amount: { $ref: "#/components/schemas/Amount", description: The price of all its units. }
+        state: { type: string, enum: [queued, held, confirmed, cancelled, expired, refused], description: All but queued are committed. }
+        at: { $ref: "#/components/schemas/Time" }
+        expires_at: { $ref: "#/components/schemas/Time" }
+        code: { type: string, description: "Why a queued order was refused: a Problem's code." }
+        detail: { type: string }
 
     Problem:
       type: object

@@ -29,7 +29,8 @@ for i = 8, #ARGV, 4 do
   if backlog > 0 and has[3] == quantity .. ' ' .. buyer then
     letter = 'r'
   elseif has[3] or owned + quantity > limit or units + quantity > free then
-    letter = 'n'
+    -- If SQL has a unit for the buyer, only queued orders are worth waiting for.
+    letter = backlog == 0 and waiting == 0 and ARGV[i + 3] ~= '' and 's' or 'n'
   elseif backlog > 0 and waiting >= backlog then
     letter = 'f'
   else
