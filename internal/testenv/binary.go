@@ -98,16 +98,22 @@ func Start(tb testing.TB, args ...string) *servers.Program {
 }
 
 // StartCommand starts any program that prints http://HOST:PORT once it
-// listens. It is killed when the test ends, and its output shown if the test failed.
+// listens, and watches it.
 func StartCommand(tb testing.TB, cmd *exec.Cmd) *servers.Program {
 	tb.Helper()
 	program, err := servers.StartProgram(tb.Context(), cmd)
 	must(tb, "start a server", err)
+	Watch(tb, program)
+	return program
+}
+
+// Watch kills a program when the test ends, and shows its output if the test failed.
+func Watch(tb testing.TB, program *servers.Program) {
+	tb.Helper()
 	tb.Cleanup(func() {
 		program.Kill()
 		if out := program.Output(); tb.Failed() {
 			tb.Logf("output of %s:\n%s", program.URL, out[max(0, len(out)-8<<10):])
 		}
 	})
-	return program
 }

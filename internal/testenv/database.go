@@ -14,6 +14,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/debitonce/debitonce/internal/redisurl"
 	"github.com/debitonce/debitonce/internal/testenv/need"
 	"github.com/debitonce/debitonce/sql/postgres"
 	"github.com/debitonce/debitonce/sql/sqlite"
@@ -102,21 +103,8 @@ var openPostgres = postgres.Open
 // OpenRedis opens a client until the test ends.
 func OpenRedis(tb testing.TB, redisURL string) redis.UniversalClient {
 	tb.Helper()
-	var client redis.UniversalClient
-	switch scheme, rest, _ := strings.Cut(redisURL, "://"); scheme {
-	case "redis+cluster":
-		options, err := redis.ParseClusterURL("redis://" + rest)
-		must(tb, "open Redis", err)
-		client = redis.NewClusterClient(options)
-	case "redis+sentinel":
-		options, err := redis.ParseFailoverURL("redis://" + rest)
-		must(tb, "open Redis", err)
-		client = redis.NewFailoverClient(options)
-	default:
-		options, err := redis.ParseURL(redisURL)
-		must(tb, "open Redis", err)
-		client = redis.NewClient(options)
-	}
+	client, err := redisurl.Open(redisURL)
+	must(tb, "open Redis", err)
 	tb.Cleanup(func() { _ = client.Close() })
 	return client
 }
