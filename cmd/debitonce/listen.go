@@ -8,20 +8,14 @@ import (
 	"net"
 	"net/http"
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/net/netutil"
 )
 
-const (
-	// lastCall is how long a stopping server still takes requests on open connections.
-	lastCall = 500 * time.Millisecond
-	// ballastBytes spaces out garbage collections while the live heap is small. Unlike a
-	// higher GOGC it does not multiply a large heap, and it is never touched, so never resident.
-	ballastBytes = 24 << 20
-)
+// ballastBytes spaces out garbage collections while the live heap is small. Unlike a
+// higher GOGC it does not multiply a large heap, and it is never touched, so never resident.
+const ballastBytes = 24 << 20
 
 // listenFlags are embedded by each command that serves HTTP.
 type listenFlags struct {
@@ -55,19 +49,19 @@ func (a *app) serve(ctx context.Context, flags listenFlags, what string, server 
 	ballast := make([]byte, ballastBytes)
 	defer runtime.KeepAlive(ballast)
 
-	drain := prepareDrain(server)
+	conns := watchConnections(server, listener, flags.MaxConnections)
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(conns) }()
 	a.log.Info("listening", zap.String("url", url), zap.String("version", buildVersion()))
 	fmt.Fprintf(a.stdout, "%s at %s\n", what, url)
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 		a.log.Info("stopping once the running requests have finished")
-		err = listener.Close()
+		_ = conns.Close() // It fails only if Serve has just closed it.
 		<-failed
 	}
-	return errors.Join(err, drain(flags.DrainTimeout))
+	return errors.Join(err, conns.drain(flags.DrainTimeout))
 }
 
 func (f listenFlags) listen(ctx context.Context) (listener net.Listener, url string, err error) {
@@ -87,48 +81,9 @@ func (f listenFlags) listen(ctx context.Context) (listener net.Listener, url str
 	if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", f.Listen); err != nil {
 		return nil, "", fmt.Errorf("%w (choose another address with --listen)", err)
 	}
-	listener = netutil.LimitListener(listener, f.MaxConnections)
 	if f.TLSCert == "" {
 		return listener, "http://" + listener.Addr().String(), nil
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 	return tls.NewListener(listener, config), "https://" + listener.Addr().String(), nil
-}
-
-// prepareDrain returns the function that stops server once its listener is closed.
-// Shutdown alone would hang up on a request that is just arriving, so busy
-// connections first get an answer that tells them to leave.
-func prepareDrain(server *http.Server) func(timeout time.Duration) error {
-	var (
-		stopping atomic.Bool
-		open     atomic.Int64
-	)
-	handler := server.Handler
-	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if stopping.Load() {
-			w.Header().Set("Connection", "close")
-		}
-		handler.ServeHTTP(w, r)
-	})
-	server.ConnState = func(_ net.Conn, state http.ConnState) {
-		switch state {
-		case http.StateNew:
-			open.Add(1)
-		case http.StateClosed, http.StateHijacked:
-			open.Add(-1)
-		default:
-		}
-	}
-	return func(timeout time.Duration) error {
-		stopping.Store(true)
-		for start := time.Now(); open.Load() > 0 && time.Since(start) < lastCall; {
-			time.Sleep(5 * time.Millisecond)
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), timeout)
-		defer cancel()
-		if server.Shutdown(ctx) != nil {
-			return errors.Join(fmt.Errorf("requests still running after %s were cut off", timeout), server.Close())
-		}
-		return nil
-	}
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/jmoiron/sqlx"
 	"go.uber.org/zap"
 
+	"github.com/debitonce/debitonce/internal/api"
 	"github.com/debitonce/debitonce/internal/metrics"
 )
 
 // metricsFlags are embedded by each command that has metrics.
 type metricsFlags struct {
-	MetricsListen string `placeholder:"ADDR" help:"Serve /metrics on this address of its own, with no key."`
+	MetricsListen string `placeholder:"ADDR" help:"Serve /metrics, /healthz and /readyz on this address of its own, with no key."`
 }
 
 // startMetrics returns the process's metrics, and serves them until the app closes if the flag asks for it.
@@ -29,6 +30,7 @@ func (a *app) startMetrics(ctx context.Context, flags metricsFlags, db *sqlx.DB)
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", measured)
+	mux.Handle("/", api.Health(db))
 	server := a.newServer(mux)
 	a.opened = append(a.opened, server)
 	a.log.Info("serving metrics", zap.Stringer("address", listener.Addr()))

@@ -5,6 +5,8 @@ import (
 	"io"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/debitonce/debitonce/problem"
 )
 
@@ -15,7 +17,7 @@ const (
 	smallBody = 4 << 10
 	// memoryBudget bounds the bytes of all larger bodies in progress.
 	memoryBudget = 4 * maxBody
-	memoryWait   = 5 * time.Second
+	budgetWait   = 5 * time.Second
 )
 
 var errBodyTooLarge = problem.New(problem.TooLarge, "the body is over the limit of %d MiB", maxBody>>20)
@@ -69,11 +71,18 @@ func (c *call) reserve(size int64) error {
 	if size <= smallBody {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(c.context(), memoryWait)
+	err := c.acquire(c.memory, size)
+	if err == nil {
+		c.reserved += size
+	}
+	return err
+}
+
+func (c *call) acquire(budget *semaphore.Weighted, share int64) error {
+	ctx, cancel := context.WithTimeout(c.context(), budgetWait)
 	defer cancel()
-	if c.memory.Acquire(ctx, size) != nil {
+	if budget.Acquire(ctx, share) != nil {
 		return problem.New(problem.Unavailable, "the server is busy with other large requests; nothing was done, so retry")
 	}
-	c.reserved += size
 	return nil
 }

@@ -11,7 +11,11 @@ import (
 	"github.com/debitonce/debitonce/problem"
 )
 
-const maxBulk = 10_000
+const (
+	maxBulk = 10_000
+	// bulkBudget bounds the transfers of all bulk requests in progress, since each takes far more memory than its text.
+	bulkBudget = 2 * maxBulk
+)
 
 type bulkRequest struct {
 	Transfers bulkItems `json:"transfers"`
@@ -58,6 +62,11 @@ func (s *Server) transferBulk(c *call) error {
 	if request.Transfers == nil {
 		return problem.New(problem.Invalid, "transfers is required")
 	}
+	count := int64(len(request.Transfers))
+	if err := c.acquire(s.bulk, count); err != nil {
+		return err
+	}
+	defer s.bulk.Release(count)
 	var (
 		view    = bulkView{Results: make([]bulkResult, len(request.Transfers))}
 		ops     = make([]ledger.Op, 0, len(request.Transfers))

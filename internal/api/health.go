@@ -3,13 +3,24 @@ package api
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
+
+	"github.com/jmoiron/sqlx"
+	"go.uber.org/zap"
 
 	"github.com/debitonce/debitonce/problem"
 	"github.com/debitonce/debitonce/sql/store"
 )
 
 const readyTimeout = 2 * time.Second
+
+// Health serves /healthz and /readyz alone, for a process that has no API.
+func Health(db *sqlx.DB) http.Handler {
+	s := &Server{db: db, log: zap.NewNop()}
+	s.router = newRouter(s.healthRoutes())
+	return s
+}
 
 func (s *Server) healthRoutes() []route {
 	return []route{

@@ -52,7 +52,9 @@ func (s *Server) issueToken(c *call) error {
 	if err != nil {
 		return err
 	}
+	start := time.Now()
 	issued, err := s.tokens.Issue(c.context(), order)
+	s.hooks.Outcome("token", start, false, err)
 	if err != nil {
 		return err
 	}

@@ -4,16 +4,20 @@ package api
 import (
 	"cmp"
 	"net/http"
+	"sync/atomic"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/debitonce/debitonce/ledger"
 	"github.com/debitonce/debitonce/observe"
 	"github.com/debitonce/debitonce/problem"
+	"github.com/debitonce/debitonce/sale"
 	"github.com/debitonce/debitonce/token"
 )
 
@@ -22,6 +26,10 @@ type Config struct {
 	Redis  redis.UniversalClient
 	Hooks  observe.Hooks
 	Logger *zap.Logger
+	// OnError hears of each error answer, also those that never reach the ledger and its Hooks.
+	OnError func(problem.Code)
+	// SaleBacklog is the Backlog of sale.Config.
+	SaleBacklog int
 	// Metrics is served at /metrics to the holder of any key.
 	Metrics http.Handler
 	// Console is served under /console/ to the holder of any key. It gets the whole path.
@@ -30,34 +38,45 @@ type Config struct {
 
 // Server is the API's handler.
 type Server struct {
-	db     *sqlx.DB
-	keys   Keys
-	log    *zap.Logger
-	books  *ledger.Ledger
-	tokens *token.Service
-	router router
+	db      *sqlx.DB
+	keys    Keys
+	log     *zap.Logger
+	hooks   observe.Hooks
+	onError func(problem.Code)
+	books   *ledger.Ledger
+	tokens  *token.Service
+	sales   *sale.Sales
+	router  router
 	// memory is the budget that large bodies share.
 	memory *semaphore.Weighted
-	probes singleflight.Group
+	// bulk is the budget of transfers that bulk requests share.
+	bulk       *semaphore.Weighted
+	probes     singleflight.Group
+	lastWarned atomic.Int64
 }
 
 // New returns the API of the books in db, open to the holders of keys. Close it when done.
 func New(db *sqlx.DB, keys Keys, cfg Config) *Server {
 	log := cmp.Or(cfg.Logger, zap.NewNop())
 	s := &Server{
-		db:     db,
-		keys:   keys,
-		log:    log,
-		books:  ledger.New(db, ledger.Config{Hooks: cfg.Hooks, Logger: log}),
-		tokens: token.New(db, token.Config{Redis: cfg.Redis, Hooks: cfg.Hooks, Logger: log}),
-		memory: semaphore.NewWeighted(memoryBudget),
+		db:      db,
+		keys:    keys,
+		log:     log,
+		hooks:   cfg.Hooks,
+		onError: cfg.OnError,
+		books:   ledger.New(db, ledger.Config{Hooks: cfg.Hooks, Logger: log}),
+		tokens:  token.New(db, token.Config{Redis: cfg.Redis, Hooks: cfg.Hooks, Logger: log}),
+		memory:  semaphore.NewWeighted(memoryBudget),
+		bulk:    semaphore.NewWeighted(bulkBudget),
 	}
+	s.sales = sale.New(db, s.books, sale.Config{Redis: cfg.Redis, Backlog: cfg.SaleBacklog, Hooks: cfg.Hooks, Logger: log})
 	s.router = newRouter(s.routes(cfg))
 	return s
 }
 
 // Close waits for the writes that were accepted. It leaves the database and Redis open.
 func (s *Server) Close() {
+	s.sales.Close()
 	s.tokens.Close()
 	s.books.Close()
 }
@@ -68,6 +87,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	err := s.dispatch(c)
 	if err != nil {
 		problem.Write(w, err)
+		if s.onError != nil {
+			s.onError(problem.BodyOf(err).Code)
+		}
 	}
 	s.logCall(c, err)
 }
@@ -92,11 +114,24 @@ func (s *Server) dispatch(c *call) (err error) {
 
 // logCall leaves out the query and the body, which may hold a token.
 func (s *Server) logCall(c *call, err error) {
-	level := zap.DebugLevel
-	if err != nil && problem.BodyOf(err).Code == problem.OutcomeUnknown {
-		level = zap.ErrorLevel
-	}
-	if entry := s.log.Check(level, "request"); entry != nil {
+	if entry := s.log.Check(s.logLevel(c, err), "request"); entry != nil {
 		entry.Write(zap.String("method", c.r.Method), zap.String("path", c.r.URL.EscapedPath()), zap.String("id", c.subject), zap.Error(err))
 	}
+}
+
+// logLevel raises each unknown outcome, and of the 503s, which come in floods, one a second.
+func (s *Server) logLevel(c *call, err error) zapcore.Level {
+	if err == nil || c.context().Err() != nil {
+		return zap.DebugLevel
+	}
+	switch problem.BodyOf(err).Code {
+	case problem.OutcomeUnknown:
+		return zap.ErrorLevel
+	case problem.Unavailable:
+		if now := time.Now().Unix(); s.lastWarned.Swap(now) != now {
+			return zap.WarnLevel
+		}
+	default:
+	}
+	return zap.DebugLevel
 }

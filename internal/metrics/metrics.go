@@ -2,7 +2,6 @@
 package metrics
 
 import (
-	"context"
 	"net/http"
 	"sync"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/debitonce/debitonce/middleware"
 	"github.com/debitonce/debitonce/observe"
+	"github.com/debitonce/debitonce/problem"
 )
 
 // Metrics is one process's metrics. It is the handler of a scrape.
@@ -25,6 +25,7 @@ type Metrics struct {
 	batchSize *prometheus.HistogramVec
 	depth     *prometheus.GaugeVec
 	fallbacks *prometheus.CounterVec
+	apiErrors *prometheus.CounterVec
 	// series saves each request the client's two label look-ups.
 	series sync.Map // outcomeKey to outcomeSeries
 }
@@ -59,6 +60,9 @@ func New(db *sqlx.DB) *Metrics {
 		fallbacks: create.NewCounterVec(prometheus.CounterOpts{
 			Name: "debitonce_redis_fallbacks_total", Help: "Steps that went on without Redis.",
 		}, []string{"component"}),
+		apiErrors: create.NewCounterVec(prometheus.CounterOpts{
+			Name: "debitonce_api_errors_total", Help: "Error answers of the JSON API, to reads and to malformed requests too.",
+		}, []string{"code"}),
 	}
 	registry.MustRegister(unknowns{middleware.NewRecords(db)},
 		collectors.NewDBStatsCollector(db.DB, "debitonce"),
@@ -79,6 +83,9 @@ func (m *Metrics) Hooks() observe.Hooks {
 	}
 }
 
+// APIError counts an error answer of the JSON API.
+func (m *Metrics) APIError(code problem.Code) { m.apiErrors.WithLabelValues(string(code)).Inc() }
+
 func (m *Metrics) outcome(operation, outcome string, took time.Duration) {
 	cached, _ := m.series.Load(outcomeKey{operation, outcome})
 	series, found := cached.(outcomeSeries)
@@ -88,34 +95,4 @@ func (m *Metrics) outcome(operation, outcome string, took time.Duration) {
 	}
 	series.count.Inc()
 	series.latency.Observe(took.Seconds())
-}
-
-const scrapeTimeout = 2 * time.Second
-
-var (
-	databaseUp    = prometheus.NewDesc("debitonce_database_up", "1 if the database answered during this scrape.", nil, nil)
-	unknownCount  = prometheus.NewDesc("debitonce_unknown_outcomes", "Guarded requests that wait for someone to resolve them.", nil, nil)
-	oldestUnknown = prometheus.NewDesc("debitonce_oldest_unknown_age_seconds", "Age of the oldest of them, or 0.", nil, nil)
-)
-
-// unknowns reports nothing, rather than zero, while the database is down.
-type unknowns struct{ records *middleware.Records }
-
-func (unknowns) Describe(out chan<- *prometheus.Desc) {
-	out <- databaseUp
-	out <- unknownCount
-	out <- oldestUnknown
-}
-
-func (u unknowns) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
-	defer cancel()
-	age, count, err := u.records.OldestUnknown(ctx)
-	if err != nil {
-		out <- prometheus.MustNewConstMetric(databaseUp, prometheus.GaugeValue, 0)
-		return
-	}
-	out <- prometheus.MustNewConstMetric(databaseUp, prometheus.GaugeValue, 1)
-	out <- prometheus.MustNewConstMetric(unknownCount, prometheus.GaugeValue, float64(count))
-	out <- prometheus.MustNewConstMetric(oldestUnknown, prometheus.GaugeValue, age.Seconds())
 }

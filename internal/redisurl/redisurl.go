@@ -17,11 +17,11 @@ import (
 //	redis+cluster://host1:6379?addr=host2:6379
 //	redis+sentinel://host1:26379?addr=host2:26379&master_name=NAME
 func Open(address string) (redis.UniversalClient, error) {
-	client, err := open(address)
-	if _, malformed := errors.AsType[*url.Error](err); malformed {
-		// The parser's message may quote the password.
-		err = errors.New("it is malformed; percent-encode any punctuation in the password")
+	// A parser's message may quote the password, or the part of it that was taken for a path.
+	if parsed, err := url.Parse(address); strings.Contains(address, "://") && (err != nil || strings.Contains(parsed.Path+parsed.Fragment, "@")) {
+		return nil, errors.New("read the Redis URL: it is malformed; percent-encode any punctuation in the password")
 	}
+	client, err := open(address)
 	if err != nil {
 		return nil, fmt.Errorf("read the Redis URL: %w", err)
 	}

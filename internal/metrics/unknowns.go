@@ -1,0 +1,55 @@
+package metrics
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/debitonce/debitonce/middleware"
+)
+
+const scrapeTimeout = 2 * time.Second
+
+var (
+	databaseUp    = prometheus.NewDesc("debitonce_database_up", "1 if the database answered during this scrape.", nil, nil)
+	unknownCount  = prometheus.NewDesc("debitonce_unknown_outcomes", "Guarded requests that wait for someone to resolve them.", nil, nil)
+	oldestUnknown = prometheus.NewDesc("debitonce_oldest_unknown_age_seconds", "Age of the oldest of them, or 0.", nil, nil)
+)
+
+// unknowns reports nothing, rather than zero, while the database is down.
+type unknowns struct{ records *middleware.Records }
+
+func (unknowns) Describe(out chan<- *prometheus.Desc) {
+	out <- databaseUp
+	out <- unknownCount
+	out <- oldestUnknown
+}
+
+func (u unknowns) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	// Apart from the scrape, since a context does not interrupt a frozen socket.
+	measured := make(chan []prometheus.Metric, 1)
+	go func() { measured <- u.measure(ctx) }()
+	select {
+	case metrics := <-measured:
+		for _, metric := range metrics {
+			out <- metric
+		}
+	case <-ctx.Done():
+		out <- gauge(databaseUp, 0)
+	}
+}
+
+func (u unknowns) measure(ctx context.Context) []prometheus.Metric {
+	age, count, err := u.records.OldestUnknown(ctx)
+	if err != nil {
+		return []prometheus.Metric{gauge(databaseUp, 0)}
+	}
+	return []prometheus.Metric{gauge(databaseUp, 1), gauge(unknownCount, float64(count)), gauge(oldestUnknown, age.Seconds())}
+}
+
+func gauge(desc *prometheus.Desc, value float64) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value)
+}
