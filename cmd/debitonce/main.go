@@ -25,10 +25,17 @@ type cli struct {
 	sharedFlags
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
+	Demo    demoCommand    `cmd:"" help:"Serve a checkout page and a flash sale, with sample accounts."`
 	Serve   serveCommand   `cmd:"" help:"Serve the JSON API and the support console."`
+	Proxy   proxyCommand   `cmd:"" help:"Guard an HTTP service written in any language."`
+	Resolve resolveCommand `cmd:"" help:"List unknown outcomes, or mark one done or not done."`
 	Key     keyCommand     `cmd:"" help:"Show the stored API key."`
 	Migrate migrateCommand `cmd:"" help:"Bring the database's schema up to date."`
 	Verify  verifyCommand  `cmd:"" help:"Check the books, and exit 1 if they are wrong."`
+
+	Import    importCommand    `cmd:"" help:"Load accounts or transfers from a CSV file."`
+	Export    exportCommand    `cmd:"" help:"Write the statement of an account as CSV."`
+	Reconcile reconcileCommand `cmd:"" help:"Compare an account with the ids and amounts that a provider lists."`
 }
 
 // exitError ends the program with a chosen status. A nil err prints nothing.

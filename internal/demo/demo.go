@@ -1,0 +1,109 @@
+// Package demo is a utility-bill checkout and a flash sale. All that touches
+// money goes through the public packages, as it would in a user's program.
+package demo
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"net/http"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+
+	"github.com/debitonce/debitonce/internal/webpage"
+	"github.com/debitonce/debitonce/ledger"
+	"github.com/debitonce/debitonce/middleware"
+	"github.com/debitonce/debitonce/problem"
+	"github.com/debitonce/debitonce/sale"
+)
+
+// The demo may share a database with real books. Every id it uses starts with
+// namespace, and its money has a unit of its own, which the ledger will not
+// move to or from an account of any other.
+const (
+	namespace = "demo:"
+	unit      = "demo-cents"
+	wallet    = namespace + "wallet"
+	bank      = namespace + "bank"
+
+	openingBalance = 150_00
+)
+
+//go:embed templates assets
+var files embed.FS
+
+// Config is optional.
+type Config struct {
+	Redis  redis.UniversalClient
+	Logger *zap.Logger
+}
+
+// Demo is the site's handler.
+type Demo struct {
+	http.Handler
+	db    *sqlx.DB
+	books *ledger.Ledger
+	guard *middleware.Guard
+	shop  *shop
+	site  *webpage.Site
+	log   *zap.Logger
+}
+
+// New opens the sample accounts in db, which must be migrated, or carries on with those it finds.
+func New(ctx context.Context, db *sqlx.DB, cfg Config) (*Demo, error) {
+	if cfg.Logger == nil {
+		cfg.Logger = zap.NewNop()
+	}
+	d := &Demo{db: db, log: cfg.Logger, site: webpage.New(files, formats, cfg.Logger)}
+	d.books = ledger.New(db, ledger.Config{Logger: d.log})
+	// A real site names the signed-in customer here.
+	customer := func(*http.Request) string { return wallet }
+	d.guard = middleware.New(db, customer, middleware.Config{Redis: cfg.Redis, Logger: d.log, OnError: d.refuse})
+	// With Redis, sales would also settle the queued orders of a real server beside the demo.
+	d.shop = &shop{sales: sale.New(db, d.books, sale.Config{Logger: d.log})}
+	if err := d.seed(ctx); err != nil {
+		d.Close()
+		return nil, fmt.Errorf("set up the demo's accounts: %w", err)
+	}
+	d.Handler = http.NewCrossOriginProtection().Handler(d.routes())
+	return d, nil
+}
+
+// Close waits for running payments and buyers. It leaves the database open.
+func (d *Demo) Close() {
+	d.shop.close()
+	d.guard.Close()
+	d.books.Close()
+}
+
+func (d *Demo) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST /pay", d.once(payBill, d.pay))
+	mux.Handle("POST /top-up", d.once(topUpWallet, d.topUp))
+	mux.Handle("GET /{$}", d.page(d.showHome))
+	mux.Handle("GET /bills/{name}", d.page(d.showCheckout))
+	mux.Handle("GET /receipts/{name}", d.page(d.showReceipt))
+	mux.Handle("GET /sale", d.page(d.showSale))
+	mux.Handle("POST /sale", d.page(d.startSale))
+	mux.HandleFunc("GET /assets/{name}", d.site.Asset)
+	mux.Handle("GET /", d.page(func(http.ResponseWriter, *http.Request) error { return problem.NotFound }))
+	return mux
+}
+
+func (d *Demo) seed(ctx context.Context) error {
+	accounts := []ledger.NewAccount{{ID: wallet, Unit: unit}, {ID: bank, Unit: unit, External: true}}
+	for _, s := range services {
+		accounts = append(accounts, ledger.NewAccount{ID: s.account(), Unit: unit})
+	}
+	for _, opened := range d.books.OpenAccounts(ctx, accounts...) {
+		if opened.Err != nil {
+			return opened.Err
+		}
+	}
+	if _, err := d.books.Transfer(ctx, ledger.Transfer{ID: namespace + "opening", From: bank, To: wallet, Amount: openingBalance}); err != nil {
+		return err
+	}
+	return d.createBills(ctx)
+}
