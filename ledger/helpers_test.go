@@ -7,6 +7,7 @@ import (
 	"maps"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -184,12 +185,13 @@ func inOwnTx(ctx context.Context, db *sqlx.DB, books *ledger.Ledger, op ledger.O
 
 // untilSettled retries as a client would, and reports ErrAlreadyDone as a replay.
 func untilSettled(call func() ledger.Result) ledger.Result {
+	giveUp := time.Now().Add(30 * time.Second)
 	for attempt := 0; ; attempt++ {
 		result := call()
 		if errors.Is(result.Err, ledger.ErrAlreadyDone) {
 			result.Err = nil
 		}
-		if !errors.Is(result.Err, problem.Unavailable) || attempt == 500 {
+		if !errors.Is(result.Err, problem.Unavailable) || time.Now().After(giveUp) {
 			return result
 		}
 		database.Backoff(attempt)

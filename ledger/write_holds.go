@@ -11,27 +11,24 @@ import (
 
 const (
 	intoHolds    = `INSERT INTO debitonce_holds (id, state, captured, at, ttl, expires_at, legs, metadata) `
+	orClose      = ` ON CONFLICT (id) DO UPDATE SET state = excluded.state, captured = excluded.captured`
 	intoReserves = `INSERT INTO debitonce_reserves (hold, account, amount, expires_at) `
 )
 
+// No statement here is a join. These tables are often empty when vacuumed, and a
+// join planned then would read the whole table for each row.
 var (
-	insertHolds = &database.Statement{
-		Postgres: intoHolds + `SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::text[], $8::text[])`,
-		SQLite:   intoHolds + `VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-	}
-	updateHolds = &database.Statement{
-		Postgres: `UPDATE debitonce_holds h SET state = c.state, captured = c.captured
-			FROM unnest($1::text[], $2::text[], $3::bigint[]) WITH ORDINALITY AS c(id, state, captured, n)
-			WHERE h.id = c.id AND c.n BETWEEN 1 AND cardinality($1::text[])`,
-		SQLite: `UPDATE debitonce_holds SET state = $2, captured = $3 WHERE id = $1`,
+	upsertHolds = &database.Statement{
+		Postgres: intoHolds + `SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::text[], $8::text[])` + orClose,
+		SQLite:   intoHolds + `VALUES ($1, $2, $3, $4, $5, $6, $7, $8)` + orClose,
 	}
 	insertReserves = &database.Statement{
 		Postgres: intoReserves + `SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[], $4::bigint[])`,
 		SQLite:   intoReserves + `VALUES ($1, $2, $3, $4)`,
 	}
 	deleteReserves = &database.Statement{
-		Postgres: `DELETE FROM debitonce_reserves r USING unnest($1::text[], $2::text[]) WITH ORDINALITY AS c(hold, account, n)
-			WHERE r.hold = c.hold AND r.account = c.account AND c.n BETWEEN 1 AND cardinality($1::text[])`,
+		Postgres: `DELETE FROM debitonce_reserves WHERE hold = ` + anyOfFirst + `
+			AND ((hold, account) IN (SELECT * FROM unnest((SELECT $1::text[]), (SELECT $2::text[])))) IS TRUE`,
 		SQLite: `DELETE FROM debitonce_reserves WHERE hold = $1 AND account = $2`,
 	}
 )
@@ -42,16 +39,8 @@ type newReserve struct {
 }
 
 func (b *book) writeHolds(ctx context.Context, tx *database.Tx) (err error) {
-	var (
-		opened, closed []*hold
-		reserves       []newReserve
-	)
+	var reserves []newReserve
 	for _, h := range b.changedHolds {
-		if h.stored {
-			closed = append(closed, h)
-			continue
-		}
-		opened = append(opened, h)
 		if h.state == Held {
 			for id, amount := range h.reserves() {
 				reserves = append(reserves, newReserve{reserve{hold: h.id, account: id}, amount, h.expiresAt})
@@ -63,16 +52,16 @@ func (b *book) writeHolds(ctx context.Context, tx *database.Tx) (err error) {
 			err = tx.Run(ctx, s, nil, columns...)
 		}
 	}
-	if len(opened) > 0 {
-		run(insertHolds, append(stateColumns(opened),
-			column(opened, func(h *hold) int64 { return h.at }),
-			column(opened, func(h *hold) int64 { return h.ttl }),
-			column(opened, func(h *hold) int64 { return h.expiresAt }),
-			column(opened, (*hold).legsJSON),
-			column(opened, func(h *hold) string { return h.metadata }))...)
-	}
-	if len(closed) > 0 {
-		run(updateHolds, stateColumns(closed)...)
+	if holds := b.changedHolds; len(holds) > 0 {
+		run(upsertHolds,
+			column(holds, func(h *hold) string { return h.id }),
+			column(holds, func(h *hold) string { return string(h.state) }),
+			column(holds, func(h *hold) int64 { return h.captured }),
+			column(holds, func(h *hold) int64 { return h.at }),
+			column(holds, func(h *hold) int64 { return h.ttl }),
+			column(holds, func(h *hold) int64 { return h.expiresAt }),
+			column(holds, (*hold).legsJSON),
+			column(holds, func(h *hold) string { return h.metadata }))
 	}
 	if len(reserves) > 0 {
 		run(insertReserves,
@@ -87,14 +76,6 @@ func (b *book) writeHolds(ctx context.Context, tx *database.Tx) (err error) {
 			column(freed, func(r reserve) string { return r.account }))
 	}
 	return err
-}
-
-func stateColumns(holds []*hold) []any {
-	return []any{
-		column(holds, func(h *hold) string { return h.id }),
-		column(holds, func(h *hold) string { return string(h.state) }),
-		column(holds, func(h *hold) int64 { return h.captured }),
-	}
 }
 
 func (h *hold) legsJSON() string {

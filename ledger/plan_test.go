@@ -1,0 +1,48 @@
+package ledger
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/internal/testenv"
+)
+
+// A batch's plans are cached, perhaps just after a vacuum found the tables
+// empty. Each must still look rows up by key once the tables have grown.
+func TestPlansMadeOnEmptyTablesGoByKey(t *testing.T) {
+	t.Parallel()
+	db := testenv.Postgres(t).DB
+	db.MustExec(`INSERT INTO debitonce_accounts (id, unit, overdraft, opened_overdraft, external) VALUES ('a', 'u', 0, 0, true), ('b', 'u', 0, 0, true)`)
+	db.MustExec(`VACUUM ANALYZE debitonce_accounts, debitonce_journal, debitonce_holds, debitonce_reserves`)
+	var (
+		parameter = regexp.MustCompile(`\$\d+`)
+		scan      = regexp.MustCompile(`Scan .*on debitonce_`)
+		byKey     = regexp.MustCompile(`(Index|Recheck) Cond`)
+	)
+	for _, s := range []*database.Statement{
+		writePostgres, lockAccounts, selectExpired, selectLines, selectHolds, selectRefunded, deleteReserves, selectLocked, selectTerms,
+	} {
+		parameters := len(sortedSet(parameter.FindAllString(s.Postgres, -1)))
+		var plan []string
+		err := database.For(db).Write(t.Context(), database.Batch, func(tx *database.Tx) error {
+			if _, err := tx.ExecContext(t.Context(), `PREPARE plan AS `+s.Postgres); err != nil {
+				return err
+			}
+			if err := tx.SelectContext(t.Context(), &plan, `EXPLAIN EXECUTE plan(NULL`+strings.Repeat(", NULL", parameters-1)+`)`); err != nil {
+				return err
+			}
+			_, err := tx.ExecContext(t.Context(), `DEALLOCATE plan`)
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, step := range plan {
+			if scan.MatchString(step) && (i+1 == len(plan) || !byKey.MatchString(plan[i+1])) {
+				t.Errorf("a whole table is read:\n%s", strings.Join(plan, "\n"))
+			}
+		}
+	}
+}
