@@ -1,0 +1,112 @@
+// Package proxy puts middleware.Wrap in front of an HTTP service written in any language.
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"go.uber.org/zap"
+
+	"github.com/debitonce/debitonce/middleware"
+)
+
+// DefaultTimeout is how long the upstream has to answer a guarded request.
+const DefaultTimeout = time.Minute
+
+// Config holds the optional settings of a Proxy. Its zero value guards every unsafe method.
+type Config struct {
+	// Routes are the guarded requests. The first that matches applies.
+	Routes []Route
+	// Except are never guarded.
+	Except []Pattern
+	// Timeout applies to routes that set none. Default DefaultTimeout.
+	Timeout time.Duration
+	// ConnectTimeout covers dialling and the TLS handshake. Default 5 s.
+	ConnectTimeout time.Duration
+	// Idle is how long an unused upstream connection is kept. Default 1 s, which is less than servers
+	// commonly allow, so that their close does not cross a request. Negative keeps none.
+	Idle time.Duration
+	// RewriteHost sends the upstream's own name as Host, in place of the client's.
+	RewriteHost bool
+	// TLS is for an https upstream. Default: the system's roots.
+	TLS *tls.Config
+	// Guard is passed on to the middleware.
+	Guard middleware.Config
+}
+
+// Proxy is the handler of every request. Close it once its server has stopped.
+type Proxy struct {
+	config   Config
+	guard    *middleware.Guard
+	guarded  []http.Handler // for each of config.Routes
+	upstream *upstream
+}
+
+// New returns a proxy to target, which keeps its records in db.
+func New(db *sqlx.DB, target *url.URL, caller Caller, config Config) *Proxy {
+	if len(config.Routes) == 0 {
+		config.Routes = []Route{{Pattern: Pattern{rest: true}}}
+	}
+	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
+	config.Idle = cmp.Or(config.Idle, time.Second)
+	config.Guard.Logger = cmp.Or(config.Guard.Logger, zap.NewNop())
+	config.Guard.MaxRequestBytes = cmp.Or(config.Guard.MaxRequestBytes, 1<<20)
+	config.Guard.CallerIsCredential = caller.isCredential
+
+	p := &Proxy{config: config, guard: middleware.New(db, caller.of, config.Guard), upstream: newUpstream(target, config)}
+	for _, route := range config.Routes {
+		p.guarded = append(p.guarded, p.handlerOf(route))
+	}
+	return p
+}
+
+func (p *Proxy) handlerOf(route Route) http.Handler {
+	settings := route.settings
+	settings.Timeout = cmp.Or(settings.Timeout, p.config.Timeout)
+	settings.SafeMethods = true // Whatever matched is guarded.
+	handler := p.guard.With(settings).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, has := r.Context().Deadline(); !has { // It runs without a key.
+			ctx, cancel := context.WithTimeout(r.Context(), settings.Timeout)
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
+		p.upstream.once.ServeHTTP(w, r)
+	}))
+	if route.caller != "" {
+		return withFixedCaller(route.caller, handler)
+	}
+	return handler
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header()["Content-Type"] = nil // or net/http would guess one where the upstream gave none
+	if i := p.routeOf(r); i >= 0 {
+		p.guarded[i].ServeHTTP(w, r)
+		return
+	}
+	// The server's timeouts would cut streams, uploads and WebSockets short.
+	control := http.NewResponseController(w)
+	_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
+	p.upstream.plain.ServeHTTP(w, r)
+}
+
+// LongestTimeout is the most time that the upstream gets on any guarded route.
+func (p *Proxy) LongestTimeout() time.Duration {
+	longest := p.config.Timeout
+	for _, route := range p.config.Routes {
+		longest = max(longest, route.settings.Timeout)
+	}
+	return longest
+}
+
+// Close waits for guarded requests to store their results, and closes the upstream connections.
+func (p *Proxy) Close() {
+	p.guard.Close()
+	p.upstream.close()
+}
