@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/debitonce/debitonce/internal/billing"
+	"github.com/debitonce/debitonce/internal/money"
+	"github.com/debitonce/debitonce/ledger"
+)
+
+type importCommand struct {
+	Accounts  importAccountsCommand  `cmd:"" help:"Open accounts from a CSV file: id, unit, and optionally overdraft and external."`
+	Transfers importTransfersCommand `cmd:"" help:"Pay transfers from a CSV file: id, from, to, amount."`
+}
+
+// csvFlags name a CSV file and say how to read it.
+type csvFlags struct {
+	File       string            `arg:"" help:"The CSV file, or - for standard input."`
+	Encoding   string            `default:"utf-8" placeholder:"NAME" help:"The encoding of a file without a byte order mark, such as gbk or windows-1252. Default: ${default}."`
+	Decimal    string            `enum:"either,point,comma" default:"either" placeholder:"point|comma" help:"The decimal mark. Without it, an amount such as 1,234 is refused."`
+	Column     map[string]string `placeholder:"NAME=HEADING" help:"The file's own heading for a column, such as id=Invoice."`
+	LiteralIDs bool              `name:"literal-ids" help:"Accept ids that look changed by a spreadsheet, such as 1.2E+11."`
+}
+
+func (f csvFlags) format() billing.Format {
+	marks := map[string]money.Mark{"either": money.Either, "point": money.Point, "comma": money.Comma}
+	return billing.Format{Encoding: f.Encoding, Decimal: marks[f.Decimal], Columns: f.Column, LiteralIDs: f.LiteralIDs}
+}
+
+// open returns the file, which the app closes.
+func (f csvFlags) open(a *app) (io.Reader, error) {
+	if f.File == "-" {
+		return a.stdin, nil
+	}
+	file, err := os.Open(f.File)
+	if err != nil {
+		return nil, err
+	}
+	a.opened = append(a.opened, file)
+	return file, nil
+}
+
+// tallyStatus is 1 if some rows need attention, and 2 if the job was not finished.
+func tallyStatus(tally billing.Tally, err error) error {
+	switch {
+	case err != nil:
+		return exitError{status: 2, err: err}
+	case !tally.Clean():
+		return exitError{status: 1}
+	}
+	return nil
+}
+
+type importFlags struct {
+	csvFlags
+	DryRun   bool          `help:"Show what would happen, and change nothing."`
+	RetryFor time.Duration `default:"1m" help:"How long to keep asking a database that does not answer."`
+}
+
+type (
+	importAccountsCommand  struct{ importFlags }
+	importTransfersCommand struct{ importFlags }
+
+	importFunc func(context.Context, billing.Books, io.Reader, io.Writer, billing.ImportConfig) (billing.Tally, error)
+)
+
+func (c *importAccountsCommand) Run(ctx context.Context, a *app) error {
+	return tallyStatus(c.load(ctx, a, billing.ImportAccounts))
+}
+
+func (c *importTransfersCommand) Run(ctx context.Context, a *app) error {
+	if a.missingFile() { // New books would have no accounts to pay from.
+		_, err := a.openExistingDB(ctx)
+		return tallyStatus(nil, err)
+	}
+	return tallyStatus(c.load(ctx, a, billing.ImportTransfers))
+}
+
+func (f importFlags) load(ctx context.Context, a *app, load importFunc) (billing.Tally, error) {
+	file, err := f.open(a)
+	if err != nil {
+		return nil, err
+	}
+	books, err := f.books(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	defer books.Close()
+	prefix, shown := "", time.Now()
+	if f.DryRun {
+		prefix = "Dry run, nothing changed. "
+	}
+	tally, err := load(ctx, books, file, a.stdout, billing.ImportConfig{
+		Format:   f.format(),
+		RetryFor: f.RetryFor,
+		Ignored:  func(headings []string) { fmt.Fprintf(a.stderr, "Ignoring the columns %q.\n", headings) },
+		Progress: func(line int, tally billing.Tally) {
+			if time.Since(shown) >= 2*time.Second {
+				shown = time.Now()
+				fmt.Fprintf(a.stderr, "%sAt line %d: %s.\n", prefix, line, tally)
+			}
+		},
+	})
+	if err == nil || len(tally) > 0 {
+		fmt.Fprintf(a.stderr, "%sResult: %s.\n", prefix, tally)
+	}
+	return tally, err
+}
+
+type importBooks interface {
+	billing.Books
+	Close()
+}
+
+func (f importFlags) books(ctx context.Context, a *app) (importBooks, error) {
+	switch {
+	case !f.DryRun:
+		db, err := a.openDB(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return ledger.New(db, ledger.Config{Logger: a.log}), nil
+	case a.missingFile():
+		return billing.Rehearse(ctx, nil)
+	}
+	db, err := a.openExistingDB(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return billing.Rehearse(ctx, db)
+}
