@@ -84,7 +84,7 @@ func TestDoubtfulFilesAreRefused(t *testing.T) {
 }
 
 func TestTextStaysText(t *testing.T) {
-	for cell, want := range map[string]string{"bill-1": "bill-1", "\x1b[0m": "\ufffd[0m", "=A1": "'=A1", "-1+A1": "'-1+A1", " @A1": "' @A1", "a;+A1": "a;'+A1", "\t=A1": "\t'=A1"} {
+	for cell, want := range map[string]string{"bill-1": "bill-1", "\x1b[0m": "\ufffd[0m", "=A1": "'=A1", "-1+A1": "'-1+A1", "@A1": "'@A1", "a;+A1": "a;'+A1", "a\t =A1": "a\t' =A1"} {
 		if got := text(cell); got != want {
 			t.Errorf("text(%q) = %q, want %q", cell, got, want)
 		}
