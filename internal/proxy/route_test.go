@@ -94,6 +94,14 @@ func TestBadRoutesNameTheirFault(t *testing.T) {
 	}
 }
 
+func TestBadUpstreams(t *testing.T) {
+	for _, text := range []string{"", "localhost:3000", "http://127.0.0.1:", "http://user:secret@shop.test", "http://shop.test/?a=1"} {
+		if _, err := ParseUpstream(text); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
+}
+
 func TestRules(t *testing.T) {
 	const body = `{"state":"not paid","ok":false,"items":[{"n":7}]}`
 	response := middleware.Response{Status: 303, Header: http.Header{"Location": {"/receipts/7"}}, Body: []byte(body + "\n")}

@@ -28,6 +28,8 @@ func ParseUpstream(text string) (*url.URL, error) {
 	switch {
 	case err != nil || target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "":
 		return nil, errors.New("it must be an http:// or https:// URL, such as http://127.0.0.1:3000")
+	case strings.HasSuffix(target.Host, ":"): // as from an unset $PORT
+		return nil, errors.New("the port after the colon is missing")
 	case target.User != nil || target.RawQuery != "" || target.Fragment != "":
 		return nil, errors.New("it may have a base path, but no user, query or fragment")
 	}
