@@ -29,6 +29,7 @@ type cli struct {
 	Serve   serveCommand   `cmd:"" help:"Serve the JSON API and the support console."`
 	Proxy   proxyCommand   `cmd:"" help:"Guard an HTTP service written in any language."`
 	Resolve resolveCommand `cmd:"" help:"List unknown outcomes, or mark one done or not done."`
+	Lookup  lookupCommand  `cmd:"" help:"Answer \"was I charged twice?\" for an order, key or account."`
 	Key     keyCommand     `cmd:"" help:"Show the stored API key."`
 	Migrate migrateCommand `cmd:"" help:"Bring the database's schema up to date."`
 	Verify  verifyCommand  `cmd:"" help:"Check the books, and exit 1 if they are wrong."`

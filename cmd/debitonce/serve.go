@@ -8,6 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/debitonce/debitonce/internal/api"
+	"github.com/debitonce/debitonce/internal/console"
 )
 
 // shortKey is the length under which a chosen key could be guessed.
@@ -18,6 +19,7 @@ type serveCommand struct {
 	metricsFlags
 	APIKey      []string `name:"api-key" placeholder:"KEY" help:"A key that may do everything. Repeat the flag to rotate keys. Default: one made on first start."`
 	ReadOnlyKey []string `placeholder:"KEY" help:"A key that may only read, for the console, metrics and reports. Repeatable."`
+	SaleBacklog uint32   `placeholder:"N" help:"How many sale orders may be queued in Redis. Default: 10000."`
 }
 
 func (c *serveCommand) Run(ctx context.Context, a *app) error {
@@ -37,12 +39,16 @@ func (c *serveCommand) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
+	support := console.New(db, a.log)
+	defer support.Close()
 	handler := api.New(db, keys, api.Config{
-		Redis:   redis,
-		Hooks:   measured.Hooks(),
-		Logger:  a.log,
-		Metrics: measured,
-		Console: nil,
+		Redis:       redis,
+		Hooks:       measured.Hooks(),
+		Logger:      a.log,
+		OnError:     measured.APIError,
+		SaleBacklog: int(c.SaleBacklog),
+		Metrics:     measured,
+		Console:     support,
 	})
 	defer handler.Close()
 	return a.serve(ctx, c.listenFlags, "The API is", a.newServer(handler))

@@ -1,0 +1,109 @@
+package demo
+
+import (
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/chromedp"
+
+	"github.com/debitonce/debitonce/internal/testenv"
+	"github.com/debitonce/debitonce/internal/testenv/browser"
+)
+
+const firstPayButton = `#bills form button`
+
+func click(selector string) chromedp.Action[chromedp.Void] {
+	return chromedp.Click(chromedp.CSS(selector))
+}
+
+func TestDoubleClickBackButtonAndTwoTabs(t *testing.T) {
+	s := start(t, testenv.PostgresRedis(t))
+	tab := browser.Open(t, s.url)
+	tab.Fits("home")
+	tab.Do(chromedp.DoubleClick(chromedp.CSS(firstPayButton)))
+	tab.Shows("#times", "1")
+	tab.Fits("receipt")
+	s.wantCharges(1)
+
+	// The browser may show the old form, or fetch the page again. Either way the bill is paid once.
+	tab.Do(chromedp.Evaluate[chromedp.Void](`history.back()`))
+	tab.Shows("#bills", "Water")
+	tab.Do(click(`#bills li:first-child :is(button, .paid)`))
+	tab.Shows("#times", "1")
+	s.wantCharges(1)
+
+	checkout := s.url + "/bills/" + s.dueForms()[0].fields.Get("bill")
+	tab.Do(chromedp.Navigate(checkout))
+	second := tab.Another(checkout)
+	second.Follow("#pay")
+	second.Shows("h1", "Paid")
+	if _, err := chromedp.Call(tab.Ctx, page.BringToFront, struct{}{}); err != nil {
+		t.Fatal(err)
+	}
+	tab.Follow("#pay")
+	tab.Shows("h1", "Already paid")
+	tab.Fits("repeat")
+	s.wantCharges(2)
+}
+
+func TestHundredSubmitsAndAllBillsAtOnce(t *testing.T) {
+	testenv.Each(t, func(t *testing.T, env *testenv.Env) {
+		s := start(t, env)
+		tab := browser.Open(t, s.url)
+		tab.Do(click("#burst"))
+		tab.Shows("#verdict", "100 submits, 1 charge. Your balance went from $150.00 to ")
+		tab.Until(`document.querySelectorAll("#submits [data-outcome=paid]").length === 1`)
+		tab.Until(`document.querySelectorAll("#submits :is([data-outcome=repeat], [data-outcome=in_progress])").length === 99`)
+		tab.Shows("#history", "Water")
+		tab.Fits("burst")
+		s.wantCharges(1)
+
+		tab.Do(click("#race"))
+		tab.Shows("#verdict", "never goes below zero")
+		tab.Shows("#tally", "short of funds")
+		tab.Fits("race")
+	})
+}
+
+func TestPaysWithoutJavaScriptAfterRunningShort(t *testing.T) {
+	s := start(t, testenv.SQLite(t))
+	due := s.dueForms()
+	s.submit(due[0], 200)
+	s.submit(due[2], 200)
+	tab := browser.Open(t, s.url)
+	if _, err := chromedp.Call(tab.Ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}); err != nil {
+		t.Fatal(err)
+	}
+	tab.Do(chromedp.Reload())
+	tab.Until(`document.getElementById("fire").hidden`)
+	tab.Follow(`a[href$=expired]`)
+	tab.Follow("#pay")
+	tab.Shows("h1", "expired")
+	tab.Fits("expired")
+	tab.Follow(`a[href^="/bills/"]`)
+	tab.Follow("#pay")
+	tab.Shows(".warn", "Nothing was charged")
+	tab.Fits("short")
+	tab.Follow(".top-ups form:last-child button")
+	tab.Follow("#pay")
+	tab.Shows("h1", "Paid")
+	s.wantCharges(3)
+}
+
+func TestSalePageFollowsTheStockAndRunsAgain(t *testing.T) {
+	s := start(t, testenv.SQLite(t))
+	tab := browser.Open(t, s.url+"/sale")
+	tab.Shows("#remaining", "1,000")
+	tab.Fits("sale-open")
+	for range 2 {
+		tab.Follow("#send")
+		tab.Shows("#outcome", "1,000 buyers were told they won, and the ledger has 1,000 sold and 0 left")
+		tab.Until(`document.getElementById("bar").value === 0 && !document.getElementById("send").disabled`)
+	}
+	tab.Fits("sale-over")
+	var sales int
+	if err := s.db.Get(&sales, `SELECT count(*) FROM debitonce_sales`); err != nil || sales != 2 {
+		t.Errorf("%d sales, %v", sales, err)
+	}
+}

@@ -1,0 +1,103 @@
+package demo
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/debitonce/debitonce/internal/testenv"
+)
+
+// site is a running demo, with a client that has no JavaScript.
+type site struct {
+	*Demo
+	t    *testing.T
+	url  string
+	stop func()
+}
+
+func start(t *testing.T, env *testenv.Env) *site {
+	t.Helper()
+	d, err := New(t.Context(), env.DB, Config{Redis: env.Redis})
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(d)
+	s := &site{Demo: d, t: t, url: server.URL, stop: sync.OnceFunc(func() { server.Close(); d.Close() })}
+	t.Cleanup(s.stop)
+	return s
+}
+
+func (s *site) check(response *http.Response, err error, status int, words []string) string {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != status {
+		s.t.Fatalf("got %d, want %d: %v\n%s", response.StatusCode, status, err, body)
+	}
+	for _, want := range words {
+		if !strings.Contains(string(body), want) {
+			s.t.Fatalf("%q is not in:\n%s", want, body)
+		}
+	}
+	return string(body)
+}
+
+func (s *site) get(path string, status int, words ...string) string {
+	s.t.Helper()
+	response, err := http.Get(s.url + path)
+	return s.check(response, err, status, words)
+}
+
+func (s *site) submit(f form, status int, words ...string) string {
+	s.t.Helper()
+	response, err := http.PostForm(s.url+f.action, f.fields)
+	return s.check(response, err, status, words)
+}
+
+type form struct {
+	action string
+	fields url.Values
+}
+
+var (
+	formTag  = regexp.MustCompile(`(?s)<form[^>]* action="([^"]*)".*?</form>`)
+	inputTag = regexp.MustCompile(`name="([^"]*)" value="([^"]*)"`)
+)
+
+func formsOf(page, action string) (forms []form) {
+	for _, tag := range formTag.FindAllStringSubmatch(page, -1) {
+		f := form{action: tag[1], fields: url.Values{}}
+		for _, input := range inputTag.FindAllStringSubmatch(tag[0], -1) {
+			f.fields.Set(input[1], input[2])
+		}
+		if f.action == action {
+			forms = append(forms, f)
+		}
+	}
+	return forms
+}
+
+func (s *site) dueForms() []form { return formsOf(s.get("/", 200), "/pay") }
+
+// wantCharges checks the ledger, the demo's own table and the books as a whole.
+func (s *site) wantCharges(want int) {
+	s.t.Helper()
+	var debits, counted int
+	err := s.db.QueryRow(`SELECT (SELECT count(*) FROM debitonce_entries WHERE account = $1 AND amount < 0),
+		(SELECT coalesce(sum(times_paid), 0) FROM debitonce_demo_bills)`, wallet).Scan(&debits, &counted)
+	if err != nil || debits != want || counted != want {
+		s.t.Fatalf("%d debits and %d counted payments, want %d: %v", debits, counted, want, err)
+	}
+	if report, err := s.books.Verify(s.t.Context()); err != nil || !report.OK() {
+		s.t.Fatalf("the books: %+v, %v", report, err)
+	}
+}
