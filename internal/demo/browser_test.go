@@ -29,7 +29,8 @@ func TestDoubleClickBackButtonAndTwoTabs(t *testing.T) {
 	// The browser may show the old form, or fetch the page again. Either way the bill is paid once.
 	tab.Do(chromedp.Evaluate[chromedp.Void](`history.back()`))
 	tab.Shows("#bills", "Water")
-	tab.Do(click(`#bills li:first-child :is(button, .paid)`))
+	// By script, since chromedp does not see the nodes of a page restored from the browser's cache.
+	tab.Do(chromedp.Evaluate[chromedp.Void](`document.querySelector("#bills li:first-child :is(button, .paid)").click()`))
 	tab.Shows("#times", "1")
 	s.wantCharges(1)
 

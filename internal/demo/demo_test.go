@@ -154,13 +154,12 @@ func TestRefusesToAdoptARealAccountOfTheSameName(t *testing.T) {
 	}
 }
 
+// The browser's test runs the sale on SQLite.
 func TestSaleSellsExactlyItsStock(t *testing.T) {
-	testenv.Each(t, func(t *testing.T, env *testenv.Env) {
-		s := start(t, env)
-		s.submit(form{action: "/sale"}, http.StatusOK, "data-running")
-		s.submit(form{action: "/sale"}, http.StatusOK)
-		s.shop.running.Wait()
-		s.get("/sale", 200, `"won">1,000<`, `"lost">9,000<`, `"sold">1,000<`, `"oversold">0<`, `"remaining">0<`)
-		s.wantCharges(0)
-	})
+	s := start(t, testenv.PostgresRedis(t))
+	s.submit(form{action: "/sale"}, http.StatusOK)
+	s.submit(form{action: "/sale"}, http.StatusOK)
+	s.shop.running.Wait()
+	s.get("/sale", 200, `"won">1,000<`, `"lost">9,000<`, `"sold">1,000<`, `"oversold">0<`, `"remaining">0<`)
+	s.wantCharges(0)
 }

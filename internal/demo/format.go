@@ -3,16 +3,18 @@ package demo
 import (
 	"fmt"
 	"html/template"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 )
 
 var formats = template.FuncMap{
-	"dollars": dollars,
-	"count":   humanize.Comma,
-	"name":    nameOf,
-	"when":    func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04:05 MST") },
+	"dollars":      dollars,
+	"wholeDollars": func(cents int64) string { return strings.TrimSuffix(dollars(cents), ".00") },
+	"count":        humanize.Comma,
+	"name":         nameOf,
+	"when":         func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04:05 MST") },
 	"purpose": func(counterparty string) string {
 		if s, isBiller := serviceOf(counterparty); isBiller {
 			return s.Title

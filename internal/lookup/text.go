@@ -52,11 +52,13 @@ func (s Sentence) String() string {
 	return text.String()
 }
 
+var needlessEscapes = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
 // Visible spells out what would act on a terminal or hide in a page: control
 // characters, invisible and direction marks, and invalid UTF-8.
 func Visible(text string) string {
 	quoted := strconv.QuoteToGraphic(text)
-	return strings.NewReplacer(`\"`, `"`, `\\`, `\`).Replace(quoted[1 : len(quoted)-1])
+	return needlessEscapes.Replace(quoted[1 : len(quoted)-1])
 }
 
 func plural(n int, one, many string) string {
