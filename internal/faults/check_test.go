@@ -1,0 +1,90 @@
+package main
+
+import (
+	"io"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/debitonce/debitonce/problem"
+)
+
+func wantViolations(t *testing.T, name string, r *report, want violation) {
+	t.Helper()
+	got := slices.Collect(maps.Keys(r.violations))
+	if want == "" && len(got) > 0 || want != "" && !slices.Equal(got, []violation{want}) {
+		t.Errorf("%s: got %q, want %q", name, got, want)
+	}
+}
+
+func TestAnswersAreHeldAgainstTheFacts(t *testing.T) {
+	var (
+		paid    = answer{kind: done, body: []byte("receipt")}
+		again   = answer{kind: replayed, body: paid.body}
+		changed = answer{kind: replayed, body: []byte("another")}
+		busy    = answer{kind: notDone}
+		lost    = answer{kind: silence}
+	)
+	refusal := func(code problem.Code) answer { return answer{kind: refused, fields: fields{Code: code}} }
+	for _, c := range []struct {
+		name    string
+		answers []answer
+		fact    string
+		want    violation
+	}{
+		{"paid once", []answer{busy, paid, again}, once, ""},
+		{"unknown and done", []answer{lost, busy}, once, ""},
+		{"unknown and not done", []answer{lost}, "", ""},
+		{"unknown, then replayed", []answer{lost, again}, once, ""},
+		{"paid and missing", []answer{paid}, "", lostSuccess},
+		{"paid twice in the books", []answer{lost}, once + once, doubleEffect},
+		{"paid twice by the answers", []answer{paid, paid}, once, doubleEffect},
+		{"other terms", []answer{paid}, "else", wrongEffect},
+		{"another receipt", []answer{paid, changed}, once, changedReplay},
+		{"refused after a success", []answer{paid, refusal(problem.TokenInvalid)}, once, changedReplay},
+		{"given up and done", []answer{busy}, once, falseNotDone},
+		{"replayed after a 503", []answer{busy, again}, once, falseNotDone},
+		{"paid after its token expired", []answer{lost, refusal(problem.TokenInvalid)}, once, falseNotDone},
+		{"refused for no reason", []answer{refusal(problem.Mismatch)}, "", wrongRefusal},
+		{"never asked for", nil, once, wrongEffect},
+	} {
+		r, b := newReport(io.Discard), &books{facts: map[string]string{}}
+		o := &op{effects: []effect{{"it", once}}, mayGet: []problem.Code{problem.TokenInvalid}}
+		for _, a := range c.answers {
+			o.hear(a, o.state(), r)
+		}
+		if c.fact != "" {
+			b.facts["it"] = c.fact
+		}
+		b.checkOps([]*op{o}[:min(len(c.answers), 1)], r)
+		wantViolations(t, c.name, r, c.want)
+	}
+}
+
+func TestWrongBooksAreFound(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*books)
+		want  violation
+	}{
+		"right":               {func(*books) {}, ""},
+		"once below zero":     {func(b *books) { b.accounts["wallet"].lowest = -1 }, negativeBalance},
+		"units from nowhere":  {func(b *books) { b.accounts["wallet"].balance++ }, wrongBooks},
+		"held by no hold":     {func(b *books) { b.accounts["wallet"].held = 1 }, strandedUnit},
+		"held once released":  {func(b *books) { b.holds["h"], b.setAside["h"] = "released", 1 }, strandedUnit},
+		"captured and unpaid": {func(b *books) { b.holds["h"] = "captured" }, wrongBooks},
+		"refunded too much":   {func(b *books) { b.payments["r"] = &payment{refundOf: "t", legs: []leg{{"wallet", "bank", 6}}} }, overLimit},
+		"bought too many":     {func(b *books) { b.payments["o"] = &payment{legs: sale{id: "s"}.legs("wallet", perBuyer+1)} }, overLimit},
+	} {
+		r := newReport(io.Discard)
+		b := &books{
+			accounts: map[string]*account{"bank": {external: true, balance: -5}, "wallet": {balance: 5}},
+			payments: map[string]*payment{}, setAside: map[string]int64{}, holds: map[string]string{},
+		}
+		b.addLine("t", "", leg{"bank", "wallet", 5}, -5, 5)
+		c.spoil(b)
+		b.checkAccounts(r)
+		b.checkHolds(r)
+		b.checkPayments(r)
+		wantViolations(t, name, r, c.want)
+	}
+}
