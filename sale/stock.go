@@ -24,10 +24,11 @@ func selectStockAt(now, anyUsed string) string {
 		FROM debitonce_accounts a, (SELECT ` + now + ` AS now) clock WHERE a.id = $1`
 }
 
-// The ids are probed in a form that takes the index however small the journal.
+// The series has one row, but the planner expects a thousand. To save sorting
+// those it takes the index, even if the journal is tiny when the plan is cached.
 var selectStock = &database.Statement{
-	Postgres: selectStockAt(database.PostgresNow, `EXISTS (SELECT FROM unnest((SELECT $3::text[])) AS k(id)
-		WHERE (SELECT id FROM debitonce_journal WHERE id >= k.id ORDER BY id LIMIT 1) = k.id)`),
+	Postgres: selectStockAt(database.PostgresNow, `(SELECT j.id FROM debitonce_journal j, generate_series(1, (SELECT 1))
+		WHERE j.id = ANY((SELECT $3::text[])::text[]) ORDER BY j.id LIMIT 1) IS NOT NULL`),
 	SQLite: selectStockAt(database.SQLiteNow, `EXISTS (SELECT 1 FROM json_each($3) k CROSS JOIN debitonce_journal j ON j.id = k.value)`),
 }
 
