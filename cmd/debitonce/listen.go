@@ -59,7 +59,9 @@ func (a *app) serve(ctx context.Context, flags listenFlags, what string, server 
 	case <-ctx.Done():
 		a.log.Info("stopping once the running requests have finished")
 		_ = conns.Close() // It fails only if Serve has just closed it.
-		<-failed
+		if err = <-failed; errors.Is(err, net.ErrClosed) {
+			err = nil
+		}
 	}
 	return errors.Join(err, conns.drain(flags.DrainTimeout))
 }

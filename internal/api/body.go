@@ -18,6 +18,10 @@ const (
 	// memoryBudget bounds the bytes of all larger bodies in progress.
 	memoryBudget = 4 * maxBody
 	budgetWait   = 5 * time.Second
+
+	// How much of a refused body is let arrive, and for how long.
+	discardBytes = 16 * maxBody
+	discardTime  = 2 * time.Second
 )
 
 var errBodyTooLarge = problem.New(problem.TooLarge, "the body is over the limit of %d MiB", maxBody>>20)

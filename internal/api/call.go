@@ -3,11 +3,15 @@ package api
 import (
 	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/debitonce/debitonce/problem"
 )
 
 // call is one request and its answer. Nothing may keep it after its handler returns.
@@ -20,6 +24,9 @@ type call struct {
 	subject string
 	// buffer holds the request's body, then the answer's.
 	buffer bytes.Buffer
+
+	// unread says that the body was refused before it had all arrived.
+	unread bool
 
 	memory   *semaphore.Weighted
 	reserved int64
@@ -58,6 +65,21 @@ func (c *call) created(replayed bool, body any) error {
 }
 
 func (c *call) ok(body any) error { return c.answer(http.StatusOK, false, body) }
+
+// refuse answers with err at once. It then lets a refused body arrive, within bounds, since
+// many clients read nothing until they have sent it all, and would see only a broken pipe.
+func (c *call) refuse(err error) {
+	control := http.NewResponseController(c.w)
+	if !c.unread || c.r.Header.Get("Expect") != "" || control.EnableFullDuplex() != nil {
+		problem.Write(c.w, err)
+		return
+	}
+	c.w.Header().Set("Connection", "close")
+	problem.Write(c.w, err)
+	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(discardTime)) == nil {
+		_, _ = io.CopyN(io.Discard, c.r.Body, discardBytes)
+	}
+}
 
 func (c *call) answer(status int, replayed bool, body any) error {
 	c.buffer.Reset()

@@ -22,6 +22,7 @@ var strict = json.RejectUnknownMembers(true)
 func (c *call) decode(request any) error {
 	body, err := c.readBody()
 	if err != nil {
+		c.unread = true
 		return err
 	}
 	// Ignoring ?amount=5 on a capture would capture the whole.

@@ -1,10 +1,13 @@
 package api
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"slices"
@@ -120,7 +123,7 @@ func TestAnyIDWorksInAPath(t *testing.T) {
 			c.get("/v1/accounts/"+strings.ReplaceAll(escaped, ".", "%2E")).has("id", id).has("balance", 5)
 		}
 		// As curl sends it: only the slash is escaped.
-		w, r := httptest.NewRecorder(), httptest.NewRequest("GET", "/v1/accounts/账单%2F２０３０", nil)
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/v1/accounts/账单%2F２０３０", nil)
 		r.Header.Set("Authorization", "Bearer "+testKey)
 		if c.server.ServeHTTP(w, r); w.Code != 200 {
 			t.Errorf("a half-escaped id got %s", w.Body)
@@ -155,7 +158,7 @@ func TestLargeBodiesShareABudget(t *testing.T) {
 		return body + strings.Repeat(" ", size-len(body))
 	}
 	serve := func(ctx context.Context, body io.Reader) int {
-		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, "POST", "/v1/transfers", body)
+		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodPost, "/v1/transfers", body)
 		r.Header.Set("Authorization", "Bearer "+testKey)
 		c.server.ServeHTTP(w, r)
 		return w.Code
@@ -182,6 +185,23 @@ func TestLargeBodiesShareABudget(t *testing.T) {
 		}
 	}
 	testenv.Eventually(t, "the whole budget to be free", func() bool { return c.server.memory.TryAcquire(memoryBudget) })
+}
+
+func TestClientThatSendsAllBeforeReadingSeesTheRefusal(t *testing.T) {
+	c := start(t, testenv.SQLite(t))
+	conn, err := net.Dial("tcp", strings.TrimPrefix(c.url, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	request := httptest.NewRequest(http.MethodPost, c.url+"/v1/transfers", strings.NewReader(strings.Repeat(" ", maxBody+1)))
+	request.Header.Set("Authorization", "Bearer "+testKey)
+	if err := request.Write(conn); err != nil {
+		t.Fatal(err)
+	}
+	if response, err := http.ReadResponse(bufio.NewReader(conn), request); err != nil || response.StatusCode != http.StatusRequestEntityTooLarge {
+		t.Errorf("got %v, %v", response, err)
+	}
 }
 
 // Whatever is accepted must mean the same to a second parser, and whatever is refused must have a code.

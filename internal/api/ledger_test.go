@@ -13,7 +13,7 @@ import (
 )
 
 func TestAccounts(t *testing.T) {
-	each(t, func(t *testing.T, c *client) {
+	each(t, func(_ *testing.T, c *client) {
 		c.fund(0)
 		const terms = `{"id":"wallet-1","unit":"USD","overdraft":50}`
 		opened := c.post("/v1/accounts", terms).is(201).done().has("available", 50)
@@ -33,7 +33,7 @@ func TestAccounts(t *testing.T) {
 }
 
 func TestTransfers(t *testing.T) {
-	each(t, func(t *testing.T, c *client) {
+	each(t, func(_ *testing.T, c *client) {
 		c.fund(100, "wallet-1")
 		const bill = `{"id":"bill-1","from":"wallet-1","to":"water-co","amount":30,"if_version":1,"metadata":{"z":"<é>","a":9007199254740993}}`
 		first := c.post("/v1/transfers", bill).is(201).done().has("balance", 70).has("amount", 30).has("metadata.a", 9007199254740993)

@@ -64,7 +64,7 @@ func TestTwoTabsPayOnce(t *testing.T) {
 }
 
 func TestBillPaidAnotherWayIsNotPaidAgain(t *testing.T) {
-	each(t, func(t *testing.T, c *client) {
+	each(t, func(_ *testing.T, c *client) {
 		c.fund(1000, "wallet-1")
 		token := c.issue("bill-1", 100)
 		autopay := c.transfer("bill-1", "wallet-1", "water-co", 100).done()
@@ -116,7 +116,7 @@ func TestTokenLivesForTTLSeconds(t *testing.T) {
 }
 
 func TestSameTokenPaysAfterATopUp(t *testing.T) {
-	each(t, func(t *testing.T, c *client) {
+	each(t, func(_ *testing.T, c *client) {
 		c.fund(50, "wallet-1")
 		token := c.issue("bill-1", 100)
 		c.pay(token).fails(problem.InsufficientFunds)
@@ -128,7 +128,7 @@ func TestSameTokenPaysAfterATopUp(t *testing.T) {
 }
 
 func TestTokenServesOnlyItsPayer(t *testing.T) {
-	each(t, func(t *testing.T, c *client) {
+	each(t, func(_ *testing.T, c *client) {
 		c.fund(1000, "wallet-1", "wallet-2")
 		token := c.issue("bill-1", 100)
 		other := func() { c.post("/v1/payments", `{"token":%q,"from":"wallet-2"}`, token).fails(problem.TokenInvalid) }

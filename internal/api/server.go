@@ -86,7 +86,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer c.finish()
 	err := s.dispatch(c)
 	if err != nil {
-		problem.Write(w, err)
+		c.refuse(err)
 		if s.onError != nil {
 			s.onError(problem.BodyOf(err).Code)
 		}
