@@ -59,10 +59,14 @@ func (t *table) addGuards() {
 }
 
 func (t *table) addLedger() {
-	for _, name := range []string{"hold-and-capture", "refund", "order-10-legs", "bulk-100"} {
+	for _, name := range []string{"hold-and-capture", "refund", "order-10-legs"} {
 		t.add(name, "http", api(works[name]), noBaseline, both(onPostgres, noTarget)...)
 		t.add(name, "go", inGo(name), noBaseline, both(onPostgres, noTarget)...)
 	}
+	// 256 clients would keep 25,600 transfers waiting, which on a slow machine is past what the ledger lets queue.
+	bulkClients := []setting{{onPostgres, 32, noTarget}, single(onPostgres, noTarget)}
+	t.add("bulk-100", "http", api(works["bulk-100"]), noBaseline, bulkClients...)
+	t.add("bulk-100", "go", inGo("bulk-100"), noBaseline, bulkClients...)
 	t.add("order-1000-legs", "http", api(works["order-1000-legs"]), noBaseline, single(onPostgres, noTarget))
 	for _, read := range []string{"balance", "entries"} {
 		const short = "a thousand entries"
