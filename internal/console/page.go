@@ -1,6 +1,7 @@
 package console
 
 import (
+	"maps"
 	"net/url"
 	"time"
 
@@ -18,11 +19,11 @@ type page struct {
 }
 
 // Link is the address of the lookup of id, in this page's zone.
-func (p *page) Link(id string) string { return link("q", id, "zone", p.Zone) }
+func (p *page) Link(id string) string { return link(url.Values{"q": {id}, "zone": {p.Zone}}) }
 
 // PageAfter is the address of this page with the statement continued from cursor.
 func (p *page) PageAfter(cursor string) string {
-	return link("q", p.Query, "zone", p.Zone, "until", p.Until, "after", cursor) + "#statement"
+	return link(url.Values{"q": {p.Query}, "zone": {p.Zone}, "until": {p.Until}, "after": {cursor}}) + "#statement"
 }
 
 func (p *page) When(t time.Time) string { return lookup.FormatTime(t, p.options.Zone) }
@@ -51,12 +52,7 @@ func (p *page) Findings() []lookup.Finding {
 	return p.Report.Findings
 }
 
-func link(pairs ...string) string {
-	query := url.Values{}
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			query.Set(pairs[i], pairs[i+1])
-		}
-	}
+func link(query url.Values) string {
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
 	return "/console/?" + query.Encode()
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"go.uber.org/zap"
 
@@ -147,7 +148,7 @@ func TestUsersTextCannotActOnATerminal(t *testing.T) {
 	d.books.OpenAccounts(t.Context(), ledger.NewAccount{ID: "a", Unit: hostile, External: true}, ledger.NewAccount{ID: hostile, Unit: hostile})
 	d.do(ledger.Transfer{ID: hostile, From: "a", To: hostile, Amount: 1})
 	for _, query := range []string{hostile, "a", hostile + "\xff\x00", strings.Repeat(hostile, 100)} {
-		if text := d.says(query, `账单\x1b]0;x\a\u009b\u202e\r\n{}`); strings.ContainsAny(text, "\x1b\a\u009b\u202e\r\x00\xff") {
+		if text := d.says(query, `账单\x1b]0;x\a\u009b\u202e\r\n{}`); strings.ContainsAny(text, "\x1b\a\u009b\u202e\r\x00") || !utf8.ValidString(text) {
 			t.Errorf("got %q", text)
 		}
 	}

@@ -23,12 +23,11 @@ type id string
 // here, so no user's text escapes Visible.
 func say(format string, args ...any) Sentence {
 	var s Sentence
-	for i, words := range strings.Split(format, "{}") {
+	for _, arg := range args {
+		var words string
+		words, format, _ = strings.Cut(format, "{}")
 		s = append(s, Part{Text: words})
-		if i == len(args) {
-			break
-		}
-		switch arg := args[i].(type) {
+		switch arg := arg.(type) {
 		case Sentence:
 			s = append(s, arg...)
 		case id:
@@ -37,7 +36,7 @@ func say(format string, args ...any) Sentence {
 			s = append(s, Part{Text: Visible(fmt.Sprint(arg))})
 		}
 	}
-	return s
+	return append(s, Part{Text: format})
 }
 
 // String quotes the ids, so that none can pass for the words around it.

@@ -56,5 +56,5 @@ func (s *Site) Asset(w http.ResponseWriter, r *http.Request) {
 		files = shared
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	http.ServeFileFS(w, r, files, name)
+	http.ServeFileFS(w, r, files, name) //nolint:gosec // Embedded files only, and fs.FS refuses "..".
 }
