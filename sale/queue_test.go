@@ -1,6 +1,7 @@
 package sale_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -89,7 +90,7 @@ func TestAnOrderQueuedInTimeWinsAfterTheEnd(t *testing.T) {
 	w.want("queued")(first.Enqueue(w.ctx, nth(0)))
 	w.want("queued")(first.Enqueue(w.ctx, nth(1)))
 	first.Close()
-	_, err := w.env.DB.Exec(`UPDATE debitonce_sales SET ends_at = $1`, time.Now().UnixMicro())
+	_, err := w.env.DB.Exec(fmt.Sprint(`UPDATE debitonce_sales SET ends_at = `, time.Now().UnixMicro()))
 	w.must(err)
 	unlock[0]()
 	unlock[1]()

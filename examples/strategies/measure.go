@@ -110,8 +110,8 @@ func runProcess(ctx context.Context, t trial, waitForOthers func()) (died bool, 
 	if err != nil {
 		return false, err
 	}
-	job, _ := json.Marshal(t)             // Strings and numbers cannot fail.
-	cmd := exec.CommandContext(ctx, self) //nolint:gosec // It is this program.
+	job, _ := json.Marshal(t) // Strings and numbers cannot fail.
+	cmd := exec.CommandContext(ctx, self)
 	cmd.Env, cmd.Stderr = append(os.Environ(), jobVariable+"="+string(job)), os.Stderr
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()

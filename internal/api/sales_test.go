@@ -45,7 +45,7 @@ func (c *client) poll(path string) (r reply) {
 }
 
 func TestSaleRoutes(t *testing.T) {
-	each(t, func(t *testing.T, c *client) {
+	each(t, func(_ *testing.T, c *client) {
 		c.fund(250, "wallet-1", "wallet-2", "wallet-3")
 		const terms = `{"id":"drop","quantity":3,"per_buyer":2,"price":100,"pay_to":"water-co","starts_at":"2020-01-01T01:00:00+01:00","ends_at":"2999-01-01T00:00:00Z"}`
 		opened := c.post("/v1/sales", terms).is(201).has("remaining", 3).has("sold", 0).has("starts_at", "2020-01-01T00:00:00Z")
@@ -75,7 +75,7 @@ func TestSaleRoutes(t *testing.T) {
 }
 
 func TestSaleWithHolds(t *testing.T) {
-	each(t, func(t *testing.T, c *client) {
+	each(t, func(_ *testing.T, c *client) {
 		c.post("/v1/sales", `{"id":"drop","quantity":2,"hold_seconds":600}`).is(201).has("hold_seconds", 600)
 		c.order("o1", "buyer-1").is(201).has("state", "held")
 		c.order("o2", "buyer-2").is(201)
