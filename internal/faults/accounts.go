@@ -105,7 +105,7 @@ func (r *run) share(n int, job func(*client, int)) {
 	together(crowd, func(first int) {
 		c := r.newClient()
 		defer c.hangUp()
-		for i := first; i < n && r.verdict() == nil; i += crowd {
+		for i := first; i < n && !r.failed(); i += crowd {
 			job(c, i)
 		}
 	})
@@ -127,7 +127,16 @@ func (r *run) openBooks(ctx context.Context) error {
 			}
 		})
 	}
-	r.share(1, func(c *client, _ int) { c.openSale(ctx) })
+	// After only new transfers the ledger writes without looking first, so this repeat meets the unique index alone.
+	r.share(1, func(c *client, _ int) {
+		var last *op
+		for range 12 {
+			last = r.transfer(leg{"bank", billers.at(0), 1})
+			c.must(ctx, last, unpayable)
+		}
+		c.insist(ctx, last)
+		c.openSale(ctx)
+	})
 	return r.withDatabase(ctx, func(db *sqlx.DB) error {
 		_, err := db.ExecContext(ctx, createMeter)
 		return err

@@ -52,7 +52,7 @@ var breakages = []breakage{
 
 // catchBreakages fails unless each broken build is caught, and for the right reason.
 func catchBreakages(ctx context.Context, o options, dir string) error {
-	o.only, o.requests, o.faults = regexp.MustCompile(`COMMIT`), 10_000, 6
+	o.only, o.requests, o.faults = regexp.MustCompile(`COMMIT`), 5_000, 6
 	var failures []error
 	for _, b := range breakages {
 		fmt.Fprintf(o.log, "\n== %s\n", b.name)

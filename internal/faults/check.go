@@ -45,7 +45,7 @@ func (b *books) checkOps(ops []*op, report *report) (notDone int) {
 		}
 		b.checkEffects(o, certain, report)
 		if p := b.payments[o.id]; p != nil && o.balance != nil && *o.balance != p.balance {
-			report.violate(lostSuccess, "%v: the receipt has the balance %d, and the journal %d", o, *o.balance, p.balance)
+			report.violate(wrongEffect, "%v: the receipt has the balance %d, and the journal %d", o, *o.balance, p.balance)
 		}
 	}
 	for key, value := range b.facts {

@@ -163,13 +163,12 @@ func (c *client) awaitVerdict(ctx context.Context, o *op) bool {
 	return a.kind != notDone
 }
 
-// race does two ops at once, and reports which succeeded.
-func (c *client) race(ctx context.Context, first, second *op) (won [2]bool) {
+// race does two ops at once.
+func (c *client) race(ctx context.Context, first, second *op) {
 	twin := c.twin
 	c.twin, twin.home = nil, c.dice.IntN(6)
-	together(2, func(n int) { won[n] = [...]*client{c, twin}[n].do(ctx, [...]*op{first, second}[n]) })
+	together(2, func(n int) { [...]*client{c, twin}[n].do(ctx, [...]*op{first, second}[n]) })
 	c.twin = twin
-	return won
 }
 
 // insist repeats an op until it is done or refused, and reports whether that happened within patience.

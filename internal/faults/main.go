@@ -27,6 +27,8 @@ type options struct {
 	binary   string
 	disk     string
 	log      io.Writer
+	// broken: the binary is known to be wrong, so the run goes on past violations, as far as the first check of the books.
+	broken bool
 }
 
 func main() {
@@ -53,14 +55,14 @@ func command(ctx context.Context) error {
 	})
 	flag.StringVar(&o.binary, "binary", "", "the debitonce to test (default: build it from this checkout)")
 	flag.StringVar(&o.disk, "disk", "", "with -sqlite, a `directory` on a file system of at most 1 GiB, which the run may fill")
-	broken := flag.Bool("broken", false, "build debitonce with faults put in on purpose, and fail unless the checker finds each")
+	flag.BoolVar(&o.broken, "broken", false, "build debitonce with faults put in on purpose, and fail unless the checker finds each")
 	flag.Parse()
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case o.disk != "" && !o.sqlite:
 		return errors.New("-disk goes only with -sqlite")
-	case *broken && (o.sqlite || o.binary != ""):
+	case o.broken && (o.sqlite || o.binary != ""):
 		return errors.New("-broken makes its own binaries, and runs them on PostgreSQL")
 	}
 
@@ -69,7 +71,7 @@ func command(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	if *broken {
+	if o.broken {
 		return catchBreakages(ctx, o, dir)
 	}
 	if o.binary == "" {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os/exec"
@@ -37,6 +38,9 @@ func simulate(ctx context.Context, o options) (*report, error) {
 	}
 	defer r.close()
 
+	if o.broken {
+		return r.report, errors.Join(r.openBooks(ctx), r.storm(ctx))
+	}
 	steps := []func(context.Context) error{r.openBooks, r.sendBadBodies, r.storm, r.settle, r.verify}
 	for _, step := range steps {
 		if err := step(ctx); err != nil || r.verdict() != nil {
@@ -49,6 +53,9 @@ func simulate(ctx context.Context, o options) (*report, error) {
 	}
 	return r.report, nil
 }
+
+// failed reports whether there is no point in going on.
+func (r *run) failed() bool { return !r.broken && r.verdict() != nil }
 
 // random returns the next of the seed's streams.
 func (r *run) random() *rand.Rand { return rand.New(rand.NewPCG(r.seed, r.streams.Add(1))) }
@@ -76,7 +83,7 @@ func (r *run) storm(ctx context.Context) error {
 			if second%15 == 0 {
 				r.logf("%d requests, %d faults", r.sent()-before, r.faultCount())
 			}
-			if r.verdict() != nil || r.sent()-before >= r.requests && r.faultCount() >= r.faults && len(r.missing()) == 0 {
+			if r.failed() || r.sent()-before >= r.requests && r.faultCount() >= r.faults && len(r.missing()) == 0 {
 				calm()
 			}
 		}
