@@ -40,6 +40,9 @@ func decodeJSON(text []byte, request any) error {
 	if text[0] != '{' {
 		return problem.New(problem.Invalid, "the body must be a JSON object")
 	}
+	if tooDeep(text) {
+		return errTooDeep
+	}
 	if err := json.Unmarshal(text, request, strict); err != nil {
 		return explain(err)
 	}

@@ -64,7 +64,7 @@ var badBodies = []struct{ path, body, detail string }{
 	{"/v1/transfers", `{"id":"x","from":"a","to":"b"}`, "amount"},
 	{"/v1/transfers", `{"id":"x","from":"a","to":"b","amount":1,"metadata":[]}`, "metadata must be a JSON object"},
 	{"/v1/transfers", `{"id":"x","if_version":"1"}`, "if_version must be a JSON integer"},
-	{"/v1/transfers", `{"metadata":` + strings.Repeat("[", 20_000), "exceeded max depth"},
+	{"/v1/transfers", `{"metadata":` + strings.Repeat("[", 20_000), "nested more than 64 levels"},
 	{"/v1/transfers", `{"id":"x","ttl_seconds":5}`, "ttl_seconds is not a field"},
 	{"/v1/transfers", ``, "id is required"},
 	{"/v1/transfers", `id=x&amount=1`, "must be a JSON object"},
