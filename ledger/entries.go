@@ -50,12 +50,13 @@ type Statement struct {
 	Next string
 }
 
-// selectEntries merges two index ranges, so its cost follows the page and not the account.
+// selectEntries merges two index ranges, so its cost follows the page and not the
+// account. A planner without statistics that saw the limit would sort the whole account.
 func selectEntries(direction string) *database.Statement {
 	side := func(own, other, sign string) string {
 		return `SELECT * FROM (SELECT id, ` + sign + `amount AS amount, ` + own + `_balance, ` + own + `_at AS at, ` + other + `_account,
 			coalesce(refund_of, '') FROM debitonce_journal WHERE ` + own + `_account = $1 AND ` + own + `_at > $2 AND ` + own + `_at < $3
-			ORDER BY ` + own + `_at ` + direction + ` LIMIT $4) AS ` + own + `_side`
+			ORDER BY ` + own + `_at ` + direction + ` LIMIT (SELECT CAST($4 AS bigint))) AS ` + own + `_side`
 	}
 	return &database.Statement{Postgres: side("from", "to", "-") + ` UNION ALL ` + side("to", "from", "") + ` ORDER BY at ` + direction + ` LIMIT $4`}
 }

@@ -128,7 +128,9 @@ func (g *guarded) runWrapped(req *request, next http.Handler, response *recorder
 
 func (g *guarded) runUnkeyed(req *request, next http.Handler) {
 	response := newRecorder(req.w, g.config.MaxResponseBytes)
-	next.ServeHTTP(response, req.forHandler(req.r.Context()))
+	ctx, cancel := g.handlerContext(req)
+	defer cancel()
+	next.ServeHTTP(response, req.forHandler(ctx))
 	req.passOn(response, response.finish())
 }
 

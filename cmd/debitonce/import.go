@@ -131,5 +131,6 @@ func (f importFlags) books(ctx context.Context, a *app) (importBooks, error) {
 	if err != nil {
 		return nil, err
 	}
+	db.SetMaxOpenConns(1) // Each SQLite connection fills a page cache of its own.
 	return billing.Rehearse(ctx, db)
 }

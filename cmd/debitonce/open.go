@@ -91,7 +91,7 @@ func (a *app) connect(ctx context.Context, address string) (*sqlx.DB, error) {
 	}
 	a.opened = append(a.opened, db)
 	if a.NoPreparedStatements {
-		store.DisablePrepared(db)
+		store.UsePrepared(db, false)
 	}
 	return db, nil
 }

@@ -15,7 +15,7 @@ import (
 // database without a name in a temporary file that goes with its one
 // connection, even if the process is killed.
 func openScratch(ctx context.Context) (*sqlx.DB, error) {
-	db, err := sqlx.Open("sqlite", "file:?_pragma=temp_store(FILE)&_pragma=journal_mode(MEMORY)&_pragma=cache_size(-8000)")
+	db, err := sqlx.Open("sqlite", "file:?_pragma=temp_store(FILE)&_pragma=journal_mode(MEMORY)&_pragma=cache_size(-4000)")
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/debitonce/debitonce/internal/database"
 	"github.com/debitonce/debitonce/internal/testenv"
@@ -37,7 +38,7 @@ func TestColumnsArriveUnchanged(t *testing.T) {
 		db := database.For(env.DB)
 		for _, form := range []string{"first use", "prepared", "unprepared"} {
 			if form == "unprepared" {
-				db.DisablePrepared()
+				db.UsePrepared(false)
 			}
 			var got []string
 			err := db.Read(t.Context(), echo, func(rows *sql.Rows) error {
@@ -114,4 +115,25 @@ func TestInstancesAgreeOnASecret(t *testing.T) {
 			t.Fatal("the instances hold different secrets")
 		}
 	})
+}
+
+// With a handler on every connection, each would wait for ever on its read.
+func TestHandlersLeaveAConnectionForReads(t *testing.T) {
+	pool := testenv.Postgres(t).OpenDB(t)
+	pool.SetMaxOpenConns(4)
+	db := database.For(pool)
+	var group sync.WaitGroup
+	for range 16 {
+		group.Go(func() {
+			err := db.Write(t.Context(), database.Handler, func(*database.Tx) error {
+				ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+				defer cancel()
+				return db.Read(ctx, countSecrets, database.Into(new(int)))
+			})
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	group.Wait()
 }

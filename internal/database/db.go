@@ -16,9 +16,8 @@ import (
 type DB struct {
 	pool     *sqlx.DB
 	postgres bool
-	// writer queues this process's SQLite transactions in order, where SQLite's
-	// own busy handler would have them sleep and race.
-	writer chan struct{}
+	// turns admits transactions in their order of arrival; see admit.
+	turns func() chan struct{}
 
 	unprepared atomic.Bool
 	prepared   sync.Map // *Statement to *sql.Stmt
@@ -33,21 +32,25 @@ func For(pool *sqlx.DB) *DB {
 	key := weak.Make(pool)
 	shared, found := pools.Load(key)
 	if !found {
-		detached := *pool // A copy, so that the entry does not keep its own key alive.
-		shared, found = pools.LoadOrStore(key, &DB{
-			pool:     &detached,
-			postgres: !strings.Contains(pool.DriverName(), "sqlite"),
-			writer:   make(chan struct{}, 1),
-		})
-		if !found {
+		// A copy, so that the entry does not keep its own key alive.
+		if shared, found = pools.LoadOrStore(key, newDB(new(*pool))); !found {
 			runtime.AddCleanup(pool, func(key weak.Pointer[sqlx.DB]) { pools.Delete(key) }, key)
 		}
 	}
 	return shared.(*DB) //nolint:forcetypeassert // The map holds nothing else.
 }
 
+func newDB(pool *sqlx.DB) *DB {
+	d := &DB{pool: pool, postgres: !strings.Contains(pool.DriverName(), "sqlite")}
+	d.turns = sync.OnceValue(func() chan struct{} { return make(chan struct{}, d.turnCount()) })
+	// lib/pq numbers its statements from 1 on each connection, so through a
+	// pooler a number could run another client's SQL. pgx names them by their text.
+	d.unprepared.Store(d.postgres && !strings.Contains(pool.DriverName(), "pgx"))
+	return d
+}
+
 // Postgres reports whether the database is PostgreSQL rather than SQLite.
 func (d *DB) Postgres() bool { return d.postgres }
 
-// DisablePrepared stops the use of named prepared statements.
-func (d *DB) DisablePrepared() { d.unprepared.Store(true) }
+// UsePrepared turns named prepared statements on or off.
+func (d *DB) UsePrepared(on bool) { d.unprepared.Store(!on) }

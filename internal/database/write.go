@@ -129,16 +129,11 @@ func OpeningFrom(ctx context.Context) *Opening {
 
 // begin returns a transaction, and the function that ends it if it is still open.
 func (d *DB) begin(ctx context.Context, kind *Kind) (_ *Tx, end func(), err error) {
-	d.prepareWanted(ctx)
-	release := func() {}
-	if !d.postgres {
-		select {
-		case d.writer <- struct{}{}:
-			release = func() { <-d.writer }
-		case <-ctx.Done():
-			return nil, nil, ctx.Err()
-		}
+	release, err := d.admit(ctx, kind)
+	if err != nil {
+		return nil, nil, err
 	}
+	d.prepareWanted(ctx)
 	opening := &Opening{SQL: kind.begin + "; " + kind.settings}
 	tx, err := d.pool.BeginTxx(context.WithValue(ctx, openingKey{}, opening), &kind.options)
 	if err != nil {

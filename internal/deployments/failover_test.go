@@ -37,9 +37,8 @@ func TestPaymentsGoThroughAPostgresFailover(t *testing.T) {
 	standby, err := primary.StartStandby(t.Context())
 	testenv.Own(t, standby, err)
 	// The standby comes first, so the instances have to pass it over.
-	ports := strings.ReplaceAll(standby.Addr()+","+primary.Addr(), "127.0.0.1:", "")
-	both := "postgres://postgres@/postgres?host=127.0.0.1,127.0.0.1&port=" + ports + "&target_session_attrs=read-write&sslmode=disable"
-	startFleet(t, "--db", both).payThrough(func() {
+	both := strings.Replace(primary.URL(), primary.Addr(), standby.Addr()+","+primary.Addr(), 1)
+	startFleet(t, "--db", both+"&target_session_attrs=read-write").payThrough(func() {
 		primary.Crash()
 		check(t, standby.Promote(t.Context()))
 	})

@@ -29,7 +29,7 @@ func TestThreeInstancesOnEachSetUp(t *testing.T) {
 		"pgbouncer": func(t *testing.T) []string {
 			pooler, err := testenv.PrivatePostgres(t).StartPgBouncer(t.Context())
 			testenv.Own(t, pooler, err)
-			return []string{"--db", pooler.URL(), "--no-prepared-statements"}
+			return []string{"--db", pooler.URL()} // PgBouncer is detected
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

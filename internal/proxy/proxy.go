@@ -3,7 +3,6 @@ package proxy
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"net/http"
 	"net/url"
@@ -70,14 +69,7 @@ func (p *Proxy) handlerOf(route Route) http.Handler {
 	settings := route.settings
 	settings.Timeout = cmp.Or(settings.Timeout, p.config.Timeout)
 	settings.SafeMethods = true // Whatever matched is guarded.
-	handler := p.guard.With(settings).Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, has := r.Context().Deadline(); !has { // It runs without a key.
-			ctx, cancel := context.WithTimeout(r.Context(), settings.Timeout)
-			defer cancel()
-			r = r.WithContext(ctx)
-		}
-		p.upstream.once.ServeHTTP(w, r)
-	}))
+	handler := p.guard.With(settings).Wrap(p.upstream.once)
 	if route.caller != "" {
 		return withFixedCaller(route.caller, handler)
 	}

@@ -92,7 +92,7 @@ func OpenDB(tb testing.TB, dbURL string) *sqlx.DB {
 	must(tb, "open the database", err)
 	tb.Cleanup(func() { _ = db.Close() })
 	if isPostgres(dbURL) && Pooled() {
-		store.DisablePrepared(db)
+		store.UsePrepared(db, false)
 	}
 	return db
 }

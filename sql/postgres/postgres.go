@@ -14,6 +14,8 @@ import (
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
+
+	"github.com/debitonce/debitonce/internal/database"
 )
 
 // Open connects to a postgres:// URL. Beside lib/pq's parameters it takes:
@@ -22,8 +24,9 @@ import (
 //	socket_timeout  seconds of silence after which a connection is given up (default 20; 0 is never)
 //
 // connect_timeout defaults to 5 s. A connection is replaced after 5 minutes.
+// The URL may list several hosts. Behind PgBouncer, named prepared statements are turned off.
 func Open(ctx context.Context, address string) (*sqlx.DB, error) {
-	cfg, err := pq.NewConfig(address)
+	cfg, err := pq.NewConfig(listHosts(address))
 	if malformed, ok := errors.AsType[*url.Error](err); ok {
 		err = malformed.Err // The outer error quotes the password.
 	}
@@ -40,7 +43,8 @@ func Open(ctx context.Context, address string) (*sqlx.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the PostgreSQL URL: %w", err)
 	}
-	base.Dialer(dialer{silence: time.Duration(silence) * time.Second})
+	dial := dialer{silence: time.Duration(silence) * time.Second}
+	base.Dialer(dial)
 
 	db := sqlx.NewDb(sql.OpenDB(connector{base}), "postgres")
 	db.SetMaxOpenConns(size)
@@ -52,6 +56,7 @@ func Open(ctx context.Context, address string) (*sqlx.DB, error) {
 		}
 		return nil, errors.Join(fmt.Errorf("connect to PostgreSQL: %w", err), db.Close())
 	}
+	database.For(db).UsePrepared(!behindPgBouncer(ctx, cfg, dial))
 	return db, nil
 }
 

@@ -111,3 +111,20 @@ func TestConnectionsLeftOnAStandbyAreDropped(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+// Each pool would number its statements from 1, on server connections that they share.
+func TestPoolsAreSafeBehindPgBouncerByDefault(t *testing.T) {
+	t.Parallel()
+	pooler, err := testenv.PrivatePostgres(t).StartPgBouncer(t.Context())
+	testenv.Own(t, pooler, err)
+	theirs := sqlx.MustOpen("postgres", pooler.URL())
+	defer theirs.Close()
+	pools := []*sqlx.DB{theirs, open(t, pooler.URL()), open(t, pooler.URL())}
+	statements := []*database.Statement{{Postgres: `SELECT $1::int`}, {Postgres: `SELECT $1::int + 1`}, {Postgres: `SELECT $1::int + 2`}}
+	for round := range 9 {
+		i, got := round%3, 0
+		if err := database.For(pools[i]).Read(t.Context(), statements[i], database.Into(&got), 10); err != nil || got != 10+i {
+			t.Fatalf("pool %d got %d, %v", i, got, err)
+		}
+	}
+}

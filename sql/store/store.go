@@ -17,9 +17,10 @@ type Tx interface {
 	database.Queries
 }
 
-// DisablePrepared stops debitonce from using named prepared statements on db.
-// PgBouncer before 1.21 needs this in transaction mode. Call it before Migrate.
-func DisablePrepared(db *sqlx.DB) { database.For(db).DisablePrepared() }
+// UsePrepared turns debitonce's named prepared statements on or off for db.
+// They are faster, but unsafe behind a pooler in transaction mode that does not
+// track them. They start off for a lib/pq pool of your own, and on otherwise.
+func UsePrepared(db *sqlx.DB, on bool) { database.For(db).UsePrepared(on) }
 
 var selectDurable = &database.Statement{
 	Postgres: `SELECT current_setting('fsync') = 'on'`,

@@ -1,0 +1,35 @@
+package database
+
+import (
+	"cmp"
+	"context"
+)
+
+// unlimitedPoolTurns keeps a pool without a limit under PostgreSQL's default of 100 connections.
+const unlimitedPoolTurns = 64
+
+// turnCount is one for SQLite. On PostgreSQL it is most of the pool, so that
+// batches and reads still find a connection when handlers have all they may.
+func (d *DB) turnCount() int {
+	if !d.postgres {
+		return 1
+	}
+	size := cmp.Or(d.pool.Stats().MaxOpenConnections, unlimitedPoolTurns)
+	return max(1, size-max(1, size/8))
+}
+
+// admit queues SQLite's writers and PostgreSQL's handlers first come, first
+// served. SQLite's busy handler and database/sql's pool both pick a waiter by
+// chance, which under load leaves a few waiting until they time out.
+func (d *DB) admit(ctx context.Context, kind *Kind) (release func(), err error) {
+	if d.postgres && kind != Handler {
+		return func() {}, nil
+	}
+	turns := d.turns()
+	select {
+	case turns <- struct{}{}:
+		return func() { <-turns }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
