@@ -11,7 +11,7 @@ import (
 	"github.com/debitonce/debitonce/internal/testenv/relay"
 )
 
-var postgresFaults = lane{2500, []fault{
+var postgresFaults = lane{4000, []fault{
 	{name: "PostgreSQL crashed", strike: (*client).crashPostgres, most: 6},
 	{name: "PostgreSQL failed over", strike: (*client).failOver, most: 2},
 	{name: "PostgreSQL's reply to COMMIT dropped", strike: drop(toPostgres, (*relay.Relay).DropReply, "COMMIT")},

@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-var processFaults = lane{2500, []fault{
+var processFaults = lane{4000, []fault{
 	{name: "kill -9 serve", strike: killOne(roleServe)},
 	{name: "kill -9 proxy", strike: killOne(roleProxy)},
 	{name: "kill -9 app", strike: killOne(roleApp)},

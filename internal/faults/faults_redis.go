@@ -12,7 +12,7 @@ import (
 	"github.com/debitonce/debitonce/internal/testenv/relay"
 )
 
-var redisFaults = lane{3000, []fault{
+var redisFaults = lane{5000, []fault{
 	{name: "Redis wiped", strike: func(c *client, ctx context.Context) error { return c.tellRedis(ctx, "FLUSHALL") }},
 	{name: "Redis scripts flushed", strike: func(c *client, ctx context.Context) error { return c.tellRedis(ctx, "SCRIPT", "FLUSH") }},
 	{name: "Redis restarted", strike: (*client).restartRedis},

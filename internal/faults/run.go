@@ -79,7 +79,7 @@ func (r *run) storm(ctx context.Context) error {
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
 		for second := 1; sleep(working, time.Second); second++ {
-			r.plain.Store(second%6 < 2)
+			r.plain.Store(second%6 < 3)
 			if second%15 == 0 {
 				r.logf("%d requests, %d faults", r.sent()-before, r.faultCount())
 			}

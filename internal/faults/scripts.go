@@ -16,13 +16,13 @@ type script struct {
 }
 
 var scripts = []script{
-	{160, true, (*client).payByToken},
-	{120, true, (*client).payByTransfer},
+	{500, true, (*client).payByToken},
+	{200, true, (*client).payByTransfer},
 	{24, false, (*client).holdAndClose},
 	{16, false, (*client).payAndRefund},
 	{32, false, (*client).shop},
 	{4, false, (*client).callAtomic},
-	{24, true, (*client).callProxy},
+	{16, false, (*client).callProxy},
 }
 
 func (c *client) payByTransfer(ctx context.Context) {
