@@ -48,7 +48,8 @@ func (l *Ledger) decideInTx(ctx context.Context, requests []*request) error {
 	lockPayees := !deferred || l.tx.Kind() == database.Batch || l.crossings.has(requests)
 	err := p.apply(ctx, l.tx, requests, lockPayees)
 	if err == nil && !deferred {
-		return p.write(ctx, l.tx)
+		// Cut short between its statements, it would leave half a write in a usable transaction.
+		return p.write(context.WithoutCancel(ctx), l.tx)
 	}
 	return err
 }
@@ -57,6 +58,9 @@ func (l *Ledger) decideInTx(ctx context.Context, requests []*request) error {
 func (p *pending) Flush(tx *database.Tx) error {
 	if p.crossings.awaits(p.lines) {
 		return database.ErrRaced
+	}
+	if i := slices.IndexFunc(p.lines, func(l line) bool { return l.to != nil && !l.to.locked }); i >= 0 {
+		tx.Queue(p.lines[i].to.ID)
 	}
 	err := p.write(context.Background(), tx)
 	if database.Deadlock(err) {

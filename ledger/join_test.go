@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -149,4 +150,57 @@ func TestPayeeFrozenWhileAHandlerWorks(t *testing.T) {
 		t.Fatalf("got %v, want a retryable error", err)
 	}
 	s.wantBalance("w", 100, 0)
+}
+
+func TestSQLiteRollingBackByItselfCommitsNothing(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testenv.SQLite(t))
+	s.wallet("w", 100)
+	s.exec(`CREATE TABLE meter (id INTEGER PRIMARY KEY)`)
+	wantCode(t, s.handle(func(ctx context.Context, tx *database.Tx, books *ledger.Ledger) error {
+		_, paid := books.Transfer(ctx, pay("bill", "w", 40))
+		_, before := tx.ExecContext(ctx, `INSERT INTO meter VALUES (1)`)
+		_, _ = tx.ExecContext(ctx, `INSERT OR ROLLBACK INTO meter VALUES (1)`)
+		_, after := tx.ExecContext(ctx, `INSERT INTO meter VALUES (2)`)
+		return errors.Join(paid, before, after)
+	}), problem.Unavailable)
+	s.wantBalance("w", 100, 0)
+	var rows int
+	if err := s.env.DB.Get(&rows, `SELECT count(*) FROM meter`); err != nil || rows != 0 {
+		t.Fatalf("%d rows of the handler's, %v", rows, err)
+	}
+}
+
+// endsAt is a context that ends when it is asked for the nth time.
+type endsAt struct {
+	context.Context
+	left   atomic.Int32
+	cancel context.CancelFunc
+}
+
+func (c *endsAt) Done() <-chan struct{} {
+	if c.left.Add(-1) == 0 {
+		c.cancel()
+	}
+	return c.Context.Done()
+}
+
+func TestContextEndingMidCallLeavesNoHalfWrite(t *testing.T) {
+	eachShop(t, func(t *testing.T, s *shop) {
+		const tries = 60
+		s.wallet("w", tries)
+		for n := range tries {
+			id := name("h", n)
+			s.must(hold(id, 1, 0))
+			ctx := &endsAt{}
+			ctx.Context, ctx.cancel = context.WithCancel(t.Context())
+			ctx.left.Store(int32(n + 1))
+			tx := s.env.DB.MustBeginTx(t.Context(), nil)
+			_, _ = s.In(tx).Capture(ctx, ledger.Capture{ID: id})
+			_ = tx.Commit() // as a caller that goes on to record the failure would
+			ctx.cancel()
+			s.must(ledger.Capture{ID: id})
+		}
+		s.wantBalance("w", 0, 0)
+	})
 }

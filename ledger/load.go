@@ -18,20 +18,23 @@ const (
 	anyOfFirst  = `ANY((SELECT $1::text[])::text[])`
 )
 
+// lockStatement locks the accounts of one query and reads those of another. The
+// last column tells whether id $3 is used, in a form that takes the index
+// however small the table.
+func lockStatement(locked, read string) string {
+	return `SELECT ` + accountColumns + `, ` + database.PostgresNow + `, a.locked,
+		coalesce((SELECT id FROM debitonce_journal WHERE id >= $3 ORDER BY id LIMIT 1) = $3, false)
+		FROM (SELECT ` + accountColumns + `, true AS locked FROM ` + locked + `
+			UNION ALL SELECT ` + accountColumns + `, false FROM debitonce_accounts a WHERE id = ` + read + `) a`
+}
+
 var (
-	// $1 is locked in the order given, $2 only read. The last column tells whether
-	// id $3 is used, in a form that takes the index however small the table.
+	// $1 is locked in the order given.
 	lockAccounts = &database.Statement{
-		Postgres: `SELECT ` + accountColumns + `, ` + database.PostgresNow + `, a.locked,
-			coalesce((SELECT id FROM debitonce_journal WHERE id >= $3 ORDER BY id LIMIT 1) = $3, false)
-			FROM (
-				SELECT a.*, true AS locked FROM ` + eachOfFirst + `,
-					LATERAL (SELECT * FROM debitonce_accounts WHERE id = k.id FOR NO KEY UPDATE) a
-				UNION ALL
-				SELECT *, false FROM debitonce_accounts WHERE id = ANY((SELECT $2::text[])::text[])
-			) a`,
-		SQLite: `SELECT ` + accountColumns + `, ` + database.SQLiteNow + `, true, true FROM debitonce_accounts a WHERE id = $1`,
+		Postgres: lockStatement(eachOfFirst+`, LATERAL (SELECT * FROM debitonce_accounts WHERE id = k.id FOR NO KEY UPDATE) a`, `ANY((SELECT $2::text[])::text[])`),
+		SQLite:   `SELECT ` + accountColumns + `, ` + database.SQLiteNow + `, true, true FROM debitonce_accounts a WHERE id = $1`,
 	}
+	lockPayer     = &database.Statement{Postgres: lockStatement(`(SELECT * FROM debitonce_accounts WHERE id = $1 FOR NO KEY UPDATE) a`, `$2`)}
 	selectExpired = &database.Statement{
 		Postgres: `SELECT r.hold, r.account, r.amount FROM ` + eachOfFirst + `,
 			LATERAL (SELECT * FROM debitonce_reserves WHERE account = k.id AND expires_at > 0 AND expires_at <= $2 ORDER BY expires_at) r`,
@@ -101,16 +104,18 @@ func (b *book) apply(ctx context.Context, tx *database.Tx, requests []*request, 
 }
 
 func (b *book) lock(ctx context.Context, tx *database.Tx, lock, read []string, id string) (idUsed bool, err error) {
-	args := []any{lock, read, id}
+	statement, args := lockAccounts, []any{lock, read, id}
 	if !tx.Postgres() {
 		args = args[:1]
+	} else if len(lock) == 1 && len(read) == 1 {
+		statement, args = lockPayer, database.Spread(args)
 	}
 	var (
 		stored Account
 		now    int64
 		locked bool
 	)
-	err = tx.Run(ctx, lockAccounts, func(rows *sql.Rows) error {
+	err = tx.Run(ctx, statement, func(rows *sql.Rows) error {
 		if err := scanAccount(rows, &stored, &now, &locked, &idUsed); err != nil {
 			return err
 		}

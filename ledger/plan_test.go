@@ -22,7 +22,7 @@ func TestPlansMadeOnEmptyTablesGoByKey(t *testing.T) {
 		byKey     = regexp.MustCompile(`(Index|Recheck) Cond`)
 	)
 	for _, s := range []*database.Statement{
-		writePostgres, lockAccounts, selectExpired, selectLines, selectHolds, selectRefunded, deleteReserves, selectLocked, selectTerms,
+		writeMany, writeOne, lockAccounts, lockPayer, selectExpired, selectLines, selectHolds, selectRefunded, deleteReserves, selectLocked, selectTerms,
 	} {
 		parameters := len(sortedSet(parameter.FindAllString(s.Postgres, -1)))
 		var plan []string

@@ -28,26 +28,39 @@ const (
 		(id, line, amount, refund_of, metadata, from_account, to_account, from_balance, to_balance, from_at, to_at, at)`
 )
 
-// One statement, so that a hot account is locked for one round trip and the
-// commit. The BETWEEN is always true: it has the planner expect few changes,
+// writeStatement is one statement, so that a hot account is locked for one round
+// trip and the commit. It takes the changes, how many there must be, a row of
+// the accounts' opening balances and shifts, the time before the first line, and
+// the lines. The BETWEEN is always true: it has the planner expect few changes,
 // and so find each account by index, in the order given.
-var writePostgres = &database.Statement{Postgres: `WITH changed AS (` +
-	fmt.Sprintf(guardedUpdate, `unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[])
-			WITH ORDINALITY AS c(account, credit, reserved, steps, first_at, last_at, n)`) + `
-			AND c.n BETWEEN 1 AND $7::bigint
+func writeStatement(changes, count, base, stamp, lines string) *database.Statement {
+	return &database.Statement{Postgres: `WITH changed AS (` +
+		fmt.Sprintf(guardedUpdate, changes+` AS c(account, credit, reserved, steps, first_at, last_at, n)`) + `
+			AND c.n BETWEEN 1 AND ` + count + `
 		RETURNING c.n, a.unit, a.balance, a.held, a.overdraft, a.external, a.frozen, a.version,
 			a.balance - c.credit AS opening, a.moved_at - c.last_at AS shift
 	), posted AS (` + insertLines + `
 		SELECT l.id, l.line, nullif(l.amount, 0), nullif(l.refund_of, ''), nullif(l.metadata, ''), nullif(l.payer, ''), nullif(l.payee, ''),
 			base.opening[l.payer_n] + l.payer_sum, base.opening[l.payee_n] + l.payee_sum,
-			base.shift[l.payer_n] + l.n + $8::bigint, base.shift[l.payee_n] + l.n + $8::bigint, l.n + $8::bigint
-		FROM (SELECT array_agg(opening ORDER BY n) AS opening, array_agg(shift ORDER BY n) AS shift
-				FROM changed HAVING count(*) = $7::bigint) base,
-			unnest($9::text[], $10::int[], $11::bigint[], $12::text[], $13::text[], $14::text[], $15::text[],
-				$16::bigint[], $17::bigint[], $18::int[], $19::int[])
-				WITH ORDINALITY AS l(id, line, amount, refund_of, metadata, payer, payee, payer_sum, payee_sum, payer_n, payee_n, n)
+			base.shift[l.payer_n] + l.n + ` + stamp + `, base.shift[l.payee_n] + l.n + ` + stamp + `, l.n + ` + stamp + `
+		FROM ` + base + ` AS base(opening, shift),
+			` + lines + ` AS l(id, line, amount, refund_of, metadata, payer, payee, payer_sum, payee_sum, payer_n, payee_n, n)
 	)
 	SELECT n, unit, balance, held, overdraft, external, frozen, version, ` + database.PostgresNow + ` FROM changed`}
+}
+
+var (
+	writeMany = writeStatement(
+		`unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[]) WITH ORDINALITY`, `$7::bigint`,
+		`(SELECT array_agg(opening ORDER BY n), array_agg(shift ORDER BY n) FROM changed HAVING count(*) = $7::bigint)`, `$8::bigint`,
+		`unnest($9::text[], $10::int[], $11::bigint[], $12::text[], $13::text[], $14::text[], $15::text[],
+			$16::bigint[], $17::bigint[], $18::int[], $19::int[]) WITH ORDINALITY`)
+	// For one line between two accounts, setting up the arrays costs more than the write.
+	writeOne = writeStatement(
+		`(VALUES ($1::text, $3::bigint, $5::bigint, $7::bigint, $9::bigint, $11::bigint, 1), ($2, $4, $6, $8, $10, $12, 2))`, `$13::int`,
+		`(SELECT ARRAY[x.opening, y.opening], ARRAY[x.shift, y.shift] FROM changed x, changed y WHERE x.n = 1 AND y.n = 2)`, `$14::bigint`,
+		`(SELECT $15::text, $16::int, $17::bigint, $18::text, $19::text, $20::text, $21::text, $22::bigint, $23::bigint, $24::int, $25::int, 1)`)
+)
 
 var (
 	updateSQLite = &database.Statement{SQLite: fmt.Sprintf(guardedUpdate,
@@ -86,13 +99,17 @@ func (b *book) writePostgres(ctx context.Context, tx *database.Tx, changed []*ac
 	args := append(b.changeColumns(changed), len(changed), b.stamp-1)
 	args = append(args, b.lineColumns(func(*account) int64 { return 0 })...)
 	args = append(args, b.sideColumns(func(a *account, _ int) int64 { return a.change.position })...)
+	statement := writeMany
+	if len(changed) == 2 && len(b.lines) == 1 {
+		statement, args = writeOne, database.Spread(args)
+	}
 	var (
 		n, now  int64
 		stored  Account
 		written int
 	)
 	dest := []any{&n, &stored.Unit, &stored.Balance, &stored.Held, &stored.Overdraft, &stored.External, &stored.Frozen, &stored.Version, &now}
-	err := tx.Run(ctx, writePostgres, func(rows *sql.Rows) error {
+	err := tx.Run(ctx, statement, func(rows *sql.Rows) error {
 		if err := rows.Scan(dest...); err != nil {
 			return err
 		}

@@ -61,7 +61,7 @@ type written struct {
 
 func newLockTable(db *database.DB, config *Config) *lockTable {
 	t := &lockTable{db: db, config: config}
-	t.queue = batch.New(t.runBatch, batch.Config{Name: "requests", Lanes: 3, MaxWaiting: 64 << 10, Hooks: config.Hooks})
+	t.queue = batch.New(t.runBatch, batch.Config{Name: "requests", MaxWaiting: 64 << 10, Hooks: config.Hooks})
 	return t
 }
 

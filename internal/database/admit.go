@@ -3,6 +3,8 @@ package database
 import (
 	"cmp"
 	"context"
+	"hash/maphash"
+	"time"
 )
 
 // unlimitedPoolTurns keeps a pool without a limit under PostgreSQL's default of 100 connections.
@@ -31,5 +33,30 @@ func (d *DB) admit(ctx context.Context, kind *Kind) (release func(), err error) 
 		return func() { <-turns }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
+	}
+}
+
+const (
+	rowQueues = 512
+	// rowWidth lets one transaction hold the row while the next stands ready at its lock.
+	rowWidth = 2
+	// rowPatience bounds a wait that PostgreSQL's deadlock detector cannot see.
+	rowPatience = 100 * time.Millisecond
+)
+
+var rowSeed = maphash.MakeSeed()
+
+// Queue waits behind this process's other transactions that named the row. It
+// guards nothing: it only spares PostgreSQL a crowd on one row lock,
+// each of which would wake and evaluate its statement again.
+func (t *Tx) Queue(row string) {
+	if t.turn != nil {
+		return
+	}
+	turn := t.db.rows[maphash.String(rowSeed, row)%rowQueues]
+	select {
+	case turn <- struct{}{}:
+		t.turn = turn
+	case <-time.After(rowPatience):
 	}
 }

@@ -18,6 +18,7 @@ type DB struct {
 	postgres bool
 	// turns admits transactions in their order of arrival; see admit.
 	turns func() chan struct{}
+	rows  [rowQueues]chan struct{}
 
 	unprepared atomic.Bool
 	prepared   sync.Map // *Statement to *sql.Stmt
@@ -42,6 +43,9 @@ func For(pool *sqlx.DB) *DB {
 
 func newDB(pool *sqlx.DB) *DB {
 	d := &DB{pool: pool, postgres: !strings.Contains(pool.DriverName(), "sqlite")}
+	for i := range d.rows {
+		d.rows[i] = make(chan struct{}, rowWidth)
+	}
 	d.turns = sync.OnceValue(func() chan struct{} { return make(chan struct{}, d.turnCount()) })
 	// lib/pq numbers its statements from 1 on each connection, so through a
 	// pooler a number could run another client's SQL. pgx names them by their text.

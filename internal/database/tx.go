@@ -26,9 +26,11 @@ type Tx struct {
 	kind *Kind
 
 	statements map[*Statement]*sql.Stmt
+	exposed    bool // to a handler's own SQL
 	canDefer   bool
 	deferred   Deferred
 	failed     error
+	turn       chan struct{} // taken by Queue
 }
 
 // Join returns conn as a Tx. One that someone else began has no hook before
@@ -48,6 +50,7 @@ func (t *Tx) Kind() *Kind { return t.kind }
 
 // Run executes s, and calls scan for each row; scan may be nil. Errors are the driver's.
 func (t *Tx) Run(ctx context.Context, s *Statement, scan Scan, args ...any) error {
+	t.checkOpen()
 	stmt := t.statements[s]
 	// A joined transaction may come from another pool, which would refuse our statements.
 	if stmt == nil && t.sql != nil {
@@ -83,6 +86,7 @@ func (t *Tx) Fail(err error) {
 
 // Flush does the deferred write now. Write calls it before COMMIT.
 func (t *Tx) Flush() error {
+	t.checkOpen()
 	if write := t.deferred; write != nil && t.failed == nil {
 		t.deferred = nil
 		t.failed = write.Flush(t)

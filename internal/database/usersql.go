@@ -3,6 +3,7 @@ package database
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"strings"
 
 	"github.com/jmoiron/sqlx"
@@ -29,12 +30,27 @@ type userTx interface {
 // before returns the transaction, ready for query. Deferring must not show, so
 // it ends at the first SQL that names one of our tables or sets a savepoint.
 func (t *Tx) before(query string) Queries {
+	t.checkOpen()
+	t.exposed = true
 	if t.canDefer {
 		if lower := strings.ToLower(query); strings.Contains(lower, "debitonce_") || strings.Contains(lower, "savepoint") {
 			t.stopDeferring()
 		}
 	}
 	return t.sql
+}
+
+var errRolledBack = errors.New("SQLite rolled the transaction back when one of the handler's statements failed")
+
+// checkOpen notices that SQLite has rolled back by itself, as it does when a
+// write is interrupted. Later statements would each commit alone. BEGIN succeeds
+// only then, and the transaction it opens catches them and is rolled back.
+func (t *Tx) checkOpen() {
+	if t.exposed && !t.db.postgres {
+		if _, err := t.sql.ExecContext(context.Background(), `BEGIN`); err == nil {
+			t.Fail(errRolledBack)
+		}
+	}
 }
 
 func (t *Tx) stopDeferring() {
@@ -101,5 +117,5 @@ func (t *Tx) PrepareContext(ctx context.Context, query string) (*sql.Stmt, error
 // StmtContext is as on *sqlx.Tx. The statement's text is out of sight, so it ends deferring.
 func (t *Tx) StmtContext(ctx context.Context, stmt *sql.Stmt) *sql.Stmt {
 	t.stopDeferring()
-	return t.sql.StmtContext(ctx, stmt)
+	return t.before("").StmtContext(ctx, stmt)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"math/rand/v2"
+	"runtime"
 	"time"
 
 	"github.com/debitonce/debitonce/problem"
@@ -17,7 +18,7 @@ type Kind struct {
 }
 
 // A server that acknowledges commits before they are on disk is overruled.
-const durable = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+const durable = `; SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
 
 var (
 	// Batch is a short READ COMMITTED transaction of our own SQL. It soon gives
@@ -29,16 +30,16 @@ var (
 		options: sql.TxOptions{Isolation: sql.LevelReadCommitted},
 		settings: `SET LOCAL lock_timeout = 200; SET LOCAL idle_in_transaction_session_timeout = 5000; ` +
 			`SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL jit = off; SET LOCAL enable_seqscan = off; ` +
-			`SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; ` + durable,
+			`SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off`,
 	}
 	// Handler is a transaction that runs a user's code, at the database's
 	// default isolation. The timeouts free the locks of a frozen process.
 	Handler = &Kind{
 		begin:    `BEGIN READ WRITE`,
-		settings: `SET LOCAL lock_timeout = 5000; SET LOCAL idle_in_transaction_session_timeout = 30000; ` + durable,
+		settings: `SET LOCAL lock_timeout = 5000; SET LOCAL idle_in_transaction_session_timeout = 30000`,
 	}
 	// Migration is a READ COMMITTED transaction with no time limits.
-	Migration = &Kind{begin: Batch.begin, options: Batch.options, settings: durable}
+	Migration = &Kind{begin: Batch.begin, options: Batch.options, settings: `SET LOCAL lock_timeout = 0`}
 )
 
 // beginTimeout bounds the wait for a connection, or for SQLite's one writer.
@@ -115,7 +116,8 @@ func (d *DB) Snapshot(ctx context.Context, read func(*Tx) error) error {
 // in one round trip. It reaches them in the context of BeginTx.
 type Opening struct {
 	SQL string
-	// Sent is set by a connection that sent SQL in place of its own BEGIN.
+	// Sent is set by a connection that sent SQL in place of its own BEGIN, and
+	// saw to it that the commit is synchronous.
 	Sent bool
 }
 
@@ -140,15 +142,20 @@ func (d *DB) begin(ctx context.Context, kind *Kind) (_ *Tx, end func(), err erro
 		release()
 		return nil, nil, err
 	}
+	begun := &Tx{db: d, sql: tx, ours: tx, kind: kind, canDefer: true}
 	end = func() {
 		_ = tx.Rollback() // After a commit this does nothing.
+		if begun.turn != nil {
+			<-begun.turn
+			runtime.Gosched() // The row stands idle until the next in line runs.
+		}
 		release()
 	}
 	if d.postgres && !opening.Sent {
-		if _, err := tx.ExecContext(ctx, kind.settings); err != nil {
+		if _, err := tx.ExecContext(ctx, kind.settings+durable); err != nil {
 			end()
 			return nil, nil, err
 		}
 	}
-	return &Tx{db: d, sql: tx, ours: tx, kind: kind, canDefer: true}, end, nil
+	return begun, end, nil
 }

@@ -3,7 +3,10 @@ package postgres
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
+
+	"github.com/lib/pq"
 
 	"github.com/debitonce/debitonce/internal/database"
 )
@@ -26,13 +29,33 @@ type connector struct{ driver.Connector }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	base, err := c.Connector.Connect(ctx)
-	if full, ok := base.(pqConn); ok && err == nil {
-		return conn{full}, nil
+	full, ok := base.(pqConn)
+	if err != nil || !ok {
+		return base, err
 	}
-	return base, err
+	level, err := commitLevel(ctx, full)
+	if err != nil {
+		return nil, errors.Join(err, full.Close())
+	}
+	return conn{pqConn: full, durable: "; SET LOCAL synchronous_commit = " + pq.QuoteLiteral(level)}, nil
 }
 
-type conn struct{ pqConn }
+// commitLevel returns the server's synchronous_commit, unless that is off.
+func commitLevel(ctx context.Context, c pqConn) (string, error) {
+	rows, err := c.QueryContext(ctx, `SELECT coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on')`, nil)
+	if err != nil {
+		return "", err
+	}
+	row := make([]driver.Value, 1)
+	err = errors.Join(rows.Next(row), rows.Close())
+	return fmt.Sprintf("%s", row[0]), err
+}
+
+type conn struct {
+	pqConn
+	// durable pins the commit level, which is quicker than asking in each transaction.
+	durable string
+}
 
 // BeginTx saves debitonce's own transactions a round trip, by sending their
 // settings along with BEGIN.
@@ -44,7 +67,7 @@ func (c conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx,
 	if opening == nil {
 		return c.pqConn.BeginTx(ctx, options)
 	}
-	if _, err := c.ExecContext(ctx, opening.SQL, nil); err != nil {
+	if _, err := c.ExecContext(ctx, opening.SQL+c.durable, nil); err != nil {
 		// Nothing is written yet, so another connection may be tried. This also
 		// drops those that a failover left on a standby.
 		return nil, fmt.Errorf("%w: %w", driver.ErrBadConn, err)
