@@ -30,9 +30,11 @@ type attempt struct {
 	// seen is what SQL said just before, if it was asked. It corrects the gate.
 	seen    sight
 	ungated bool
-	// queuedAt is set if the queue may hold a copy, so that a refusal must be
-	// stored to be final. It is when the sale's window was judged.
+	// queuedAt is set if the attempt stands for a queued copy, and so shares its
+	// verdict. It is when the sale's window was judged.
 	queuedAt int64
+	// mayBeQueued is set if nothing has ruled out a queued copy of the id.
+	mayBeQueued bool
 
 	order Order
 	err   error
@@ -77,11 +79,13 @@ func (s *shop) buy(ctx context.Context, a attempt, mayQueue bool, start time.Tim
 			if a.seen, err = s.look(ctx, a.Purchase); err != nil {
 				return Order{}, err
 			}
-			if order, settled, err := s.answer(ctx, a.Purchase, a.seen); settled {
+			order, settled, err := s.answer(ctx, a.Purchase, a.seen)
+			if a.mayBeQueued = a.seen.unbarred(); settled && !a.mayBeQueued {
 				return order, err
 			}
-			a.ungated = time.Since(start) > turnPatience || s.closing(*a.seen.stock)
-			a.queuedAt = s.queuedInTime(ctx, a)
+			// A refusal that a queued copy could overturn is decided again under the lock, and stored.
+			a.ungated = settled || time.Since(start) > turnPatience || s.closing(*a.seen.stock)
+			a.queuedAt = s.queuedInTime(a)
 		}
 		// An id with a verdict is not queued again, since that verdict is final.
 		if mayQueue && !a.ungated && a.seen.verdict == nil {

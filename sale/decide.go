@@ -43,12 +43,17 @@ func (d *decision) run(ctx context.Context, attempts []*attempt) error {
 		}
 	}
 	refused := slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool {
-		return a.queuedAt == 0 || a.err == nil || errors.Is(a.err, errWalletBusy)
+		return !d.storesRefusal(a) || a.err == nil || errors.Is(a.err, errWalletBusy)
 	})
 	if err := d.writeRefusals(ctx, d.tx, refused, d.stock.now); err != nil {
 		return err
 	}
 	return d.writeClaims(ctx, d.tx, d.claims, d.allowances)
+}
+
+// storesRefusal reports whether a refusal must be stored, to bar a queued copy of the attempt's id.
+func (d *decision) storesRefusal(a *attempt) bool {
+	return a.queuedAt != 0 || a.mayBeQueued && d.stock.queuing()
 }
 
 func (d *decision) read(ctx context.Context, attempts []*attempt) (err error) {
@@ -134,7 +139,7 @@ func (d *decision) nextRound(waiting []*attempt) (round, later []*attempt) {
 
 // noteVerdict keeps a queued copy later in the batch from overturning a refusal.
 func (d *decision) noteVerdict(a *attempt) {
-	if code := problem.CodeOf(a.err); a.queuedAt != 0 && code != "" {
+	if code := problem.CodeOf(a.err); d.storesRefusal(a) && code != "" {
 		d.verdicts[a.ID] = Order{Code: code, Detail: problem.BodyOf(a.err).Detail}
 	}
 }

@@ -26,6 +26,8 @@ var (
 	reportLua string
 	//go:embed lua/take.lua
 	takeScript string
+	//go:embed lua/queued.lua
+	queuedScript string
 
 	admitScript, reportScript = gateLua + admitLua, gateLua + reportLua
 )
@@ -66,8 +68,15 @@ func (g *gate) keys(ctx context.Context, saleKey string) ([]string, error) {
 	return []string{tag + saleKey, tag + saleKey + ":taken", tag + "queue"}, err
 }
 
+func evaluation(script string, keys []string, args []any) func(context.Context, redis.Pipeliner) *redis.Cmd {
+	return func(ctx context.Context, p redis.Pipeliner) *redis.Cmd { return p.Eval(ctx, script, keys, args...) }
+}
+
 func (g *gate) eval(ctx context.Context, script string, keys []string, args []any) ([]string, error) {
-	cmd, err := redispipe.Do(ctx, g.pipe, func(ctx context.Context, p redis.Pipeliner) *redis.Cmd { return p.Eval(ctx, script, keys, args...) })
+	return texts(redispipe.Do(ctx, g.pipe, evaluation(script, keys, args)))
+}
+
+func texts(cmd *redis.Cmd, err error) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -136,22 +145,27 @@ func (g *gate) report(saleKey string, o outcome) {
 	})
 }
 
-// queued returns the order with this id if Redis says that it is waiting for a worker.
-func (g *gate) queued(ctx context.Context, saleKey, id string) (p Purchase, found bool) {
+// queued returns those of the ids that are waiting for a worker. Unless known, any of them may be.
+func (g *gate) queued(ctx context.Context, saleKey string, ids []string) (copies map[string]*Purchase, known bool) {
 	if g == nil {
-		return p, false
+		return nil, false
 	}
 	keys, err := g.keys(ctx, saleKey)
 	if err != nil {
-		return p, false
+		return nil, false
 	}
-	const script = `return {redis.call('XLEN', KEYS[3]) > 0 and redis.call('HGET', KEYS[1], ARGV[1]) or ''}`
-	reply, err := g.eval(ctx, script, keys, []any{"o" + id})
-	if err != nil || len(reply) != 1 {
-		return p, false
+	reply, err := g.eval(ctx, queuedScript, keys, column(ids, func(id string) any { return id }))
+	if err != nil || len(reply)%2 != 0 {
+		return nil, false
 	}
-	quantity, buyer, _ := strings.Cut(reply[0], " ")
-	p = Purchase{ID: id, Buyer: buyer}
-	p.Quantity, err = strconv.ParseInt(quantity, 10, 64)
-	return p, err == nil
+	copies = make(map[string]*Purchase, len(reply)/2)
+	for found := range slices.Chunk(reply, 2) {
+		quantity, buyer, _ := strings.Cut(found[1], " ")
+		p := &Purchase{ID: found[0], Buyer: buyer}
+		if p.Quantity, err = strconv.ParseInt(quantity, 10, 64); err != nil {
+			return nil, false
+		}
+		copies[p.ID] = p
+	}
+	return copies, true
 }

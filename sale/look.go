@@ -20,7 +20,14 @@ type sight struct {
 	record *record
 	// verdict is set if a queued order with this id did not win.
 	verdict *Order
+	// queued is the copy of this id that the queue held just before SQL was read.
+	queued *Purchase
+	// mayBeQueued is set if there is such a copy, or if Redis could not rule one out.
+	mayBeQueued bool
 }
+
+// unbarred reports whether a queued copy might still win, and so overturn a refusal that is not stored.
+func (s sight) unbarred() bool { return s.mayBeQueued && s.verdict == nil && s.record == nil }
 
 // look asks SQL about a purchase, or with no buyer about an id alone.
 func (s *shop) look(ctx context.Context, p Purchase) (sight, error) {
@@ -33,16 +40,36 @@ func (s *shop) look(ctx context.Context, p Purchase) (sight, error) {
 func (s *shop) lookBatch(calls []*batch.Call[Purchase, sight]) {
 	ctx := context.Background()
 	ids := column(calls, func(call *batch.Call[Purchase, sight]) string { return call.In.ID })
-	now, anyUsed, err := s.readStock(ctx, s.db.Read, ids)
+	now, anyUsed, err := s.readQueueThenStock(ctx, calls, ids)
 	if err == nil {
 		s.shut.Store(s.isShut(now))
-		polled := slices.ContainsFunc(calls, func(call *batch.Call[Purchase, sight]) bool { return call.In.Buyer == "" })
-		if anyUsed || polled || !s.isShut(now) || s.closing(now) {
+		needVerdicts := slices.ContainsFunc(calls, func(call *batch.Call[Purchase, sight]) bool { return call.In.Buyer == "" || call.Out.mayBeQueued })
+		if anyUsed || needVerdicts || !s.isShut(now) || s.closing(now) {
 			err = s.view(ctx, func(read reader) error { return s.lookCloser(ctx, read, calls, ids, now) })
 		}
 	}
 	for _, call := range calls {
 		call.Out.stock, call.Err = &now, err
+	}
+}
+
+// readQueueThenStock leaves Redis alone unless the sale has queued orders lately.
+// The queue comes first, because an order leaves it only after its verdict is committed.
+func (s *shop) readQueueThenStock(ctx context.Context, calls []*batch.Call[Purchase, sight], ids []string) (now stock, anyUsed bool, err error) {
+	for ask := s.queuing.Load(); ; ask = true {
+		if ask {
+			copies, known := s.gate.queued(ctx, s.key, ids)
+			for _, call := range calls {
+				call.Out.queued = copies[call.In.ID]
+				call.Out.mayBeQueued = !known || call.Out.queued != nil
+			}
+		}
+		if now, anyUsed, err = s.readStock(ctx, s.db.Read, ids); err != nil {
+			return now, false, err
+		}
+		if s.queuing.Store(now.queuing()); ask || !now.queuing() {
+			return now, anyUsed, nil
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package sale
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/debitonce/debitonce/internal/batch"
 	"github.com/debitonce/debitonce/internal/database"
@@ -29,11 +30,37 @@ func (s *shop) enqueue(ctx context.Context, a attempt) (Order, error) {
 
 func (s *shop) enqueueBatch(calls []*batch.Call[attempt, admission]) {
 	attempts := column(calls, func(call *batch.Call[attempt, admission]) *attempt { return &call.In })
+	if err := s.announceQueue(attempts); err != nil {
+		for _, call := range calls {
+			call.Err = err
+		}
+		return
+	}
 	admissions, _ := s.gate.admit(s, attempts, true)
 	for i, call := range calls {
 		call.Out = admissions[i]
 	}
 	s.worker.wake()
+}
+
+var extendQueuing = &database.Statement{Postgres: `UPDATE debitonce_sales SET queued_until = $2 WHERE id = $1 AND queued_until < $2`}
+
+// announceQueue tells SQL how long these orders may run, before Redis gets them.
+// Every instance then knows when to beware of queued copies, even with Redis
+// down. It announces a minute more than it must, and so seldom writes.
+func (s *shop) announceQueue(attempts []*attempt) error {
+	var needed, announced int64
+	for _, a := range attempts {
+		needed = max(needed, a.seen.stock.now+(maxQueued+closingTime).Microseconds())
+		announced = max(announced, a.seen.stock.queuedUntil)
+	}
+	if needed <= announced {
+		return nil
+	}
+	ctx := context.Background()
+	return onlyRead(s.db.Retry(ctx, func(tx *database.Tx) error {
+		return tx.Run(ctx, extendQueuing, nil, s.terms.ID, needed+time.Minute.Microseconds())
+	}))
 }
 
 // decideAsQueued is for an order that Redis did not answer about, and so may
@@ -55,11 +82,11 @@ func (s *shop) decideAsQueued(ctx context.Context, a attempt) (Order, error) {
 // queuedInTime returns a moment within the window if an attempt that goes past
 // the gate has a copy in the queue, and otherwise 0. It is then decided as that
 // copy, so that its repeat is never refused while the copy goes on to win.
-func (s *shop) queuedInTime(ctx context.Context, a attempt) int64 {
+func (s *shop) queuedInTime(a attempt) int64 {
 	if !a.ungated || a.seen.verdict != nil {
 		return 0
 	}
-	if queued, found := s.gate.queued(ctx, s.key, a.ID); !found || queued.Buyer != a.Buyer || queued.Quantity != a.Quantity {
+	if queued := a.seen.queued; queued == nil || queued.Buyer != a.Buyer || queued.Quantity != a.Quantity {
 		return 0
 	}
 	if now := a.seen.stock.now; !s.ended(now) {

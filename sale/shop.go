@@ -33,7 +33,9 @@ type shop struct {
 
 	// shut says that SQL last had nothing to sell. It only picks the cheaper way to ask SQL again.
 	shut atomic.Bool
-	used atomic.Bool
+	// queuing says that SQL last knew of queued orders, so that a look had better begin with the queue.
+	queuing atomic.Bool
+	used    atomic.Bool
 	// idleSince is guarded by Sales.mu.
 	idleSince time.Time
 }

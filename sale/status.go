@@ -25,9 +25,7 @@ func (s *shop) find(ctx context.Context, id string) (Order, error) {
 	if err := ledger.CheckID("the order's id", id); err != nil {
 		return Order{}, err
 	}
-	// The queue is asked first: an order leaves it only after its verdict is committed.
-	queued, isQueued := s.gate.queued(ctx, s.key, id)
-	for fenced := s.gate == nil; ; fenced = true {
+	for fenced := false; ; fenced = true {
 		seen, err := s.look(ctx, Purchase{ID: id})
 		switch {
 		case err != nil:
@@ -36,9 +34,9 @@ func (s *shop) find(ctx context.Context, id string) (Order, error) {
 			return s.settled(ctx, *seen.record)
 		case seen.verdict != nil && seen.verdict.Detail != lostDetail:
 			return *seen.verdict, nil
-		case seen.verdict == nil && isQueued:
-			return s.order(queued, Queued), nil
-		case seen.verdict != nil, seen.record != nil, fenced:
+		case seen.verdict == nil && seen.queued != nil:
+			return s.order(*seen.queued, Queued), nil
+		case seen.verdict != nil, seen.record != nil, fenced, s.gate == nil && !seen.mayBeQueued:
 			return Order{}, errLost
 		}
 		// Redis may yet come back with a copy, so "lost" is committed before it is said.

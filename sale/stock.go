@@ -13,14 +13,20 @@ import (
 type stock struct {
 	remaining, held, sold int64
 	version, now          int64
+	// queuedUntil is when the last order that anyone may have queued can no longer run.
+	queuedUntil int64
 	// overdraft says that someone gave the stock account one, which a sale must not use.
 	overdraft bool
 }
 
+// queuing reports whether the queue may hold an order of this sale that can still run.
+func (s stock) queuing() bool { return s.now <= s.queuedUntil }
+
 func selectStockAt(now, anyUsed string) string {
 	return `SELECT a.balance, a.held - CASE WHEN a.held = 0 THEN 0 ELSE (SELECT coalesce(sum(r.amount), 0) FROM debitonce_reserves r
 			WHERE r.account = a.id AND r.expires_at > 0 AND r.expires_at <= clock.now) END,
-		(SELECT balance FROM debitonce_accounts WHERE id = $2), a.version, clock.now, a.overdraft > 0, ` + anyUsed + `
+		(SELECT balance FROM debitonce_accounts WHERE id = $2), a.version, clock.now, a.overdraft > 0, ` + anyUsed + `,
+		(SELECT queued_until FROM debitonce_sales WHERE id = $4)
 		FROM debitonce_accounts a, (SELECT ` + now + ` AS now) clock WHERE a.id = $1`
 }
 
@@ -35,11 +41,11 @@ var selectStock = &database.Statement{
 // readStock also tells, from the same snapshot, whether the ledger has any of the ids.
 func (s *shop) readStock(ctx context.Context, read reader, ids []string) (now stock, anyUsed bool, err error) {
 	var balance int64
-	scan := database.Into(&balance, &now.held, &now.sold, &now.version, &now.now, &now.overdraft, &anyUsed)
+	scan := database.Into(&balance, &now.held, &now.sold, &now.version, &now.now, &now.overdraft, &anyUsed, &now.queuedUntil)
 	if s.db.Postgres() {
-		err = read(ctx, selectStock, scan, s.names.stock, s.names.sold, ids)
+		err = read(ctx, selectStock, scan, s.names.stock, s.names.sold, ids, s.terms.ID)
 	} else {
-		err = read(ctx, selectStock, scan, s.names.stock, s.names.sold, jsonArray(ids))
+		err = read(ctx, selectStock, scan, s.names.stock, s.names.sold, jsonArray(ids), s.terms.ID)
 	}
 	now.remaining = max(balance-now.held, 0)
 	return now, anyUsed, err

@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/debitonce/debitonce/internal/database"
+	"github.com/debitonce/debitonce/internal/redispipe"
 	"github.com/debitonce/debitonce/problem"
 )
 
@@ -83,7 +84,8 @@ func (w *worker) take(ctx context.Context) map[string][]*job {
 	if err != nil {
 		return nil
 	}
-	reply, _ := w.gate.eval(ctx, takeScript, keys[2:], []any{w.name, lease.Milliseconds(), workerBatch}) // The next turn tries again.
+	take := evaluation(takeScript, keys[2:], []any{w.name, lease.Milliseconds(), workerBatch})
+	reply, _ := texts(redispipe.Poll(ctx, w.gate.pipe, take)) // The next turn tries again.
 	jobs := map[string][]*job{}
 	for fields := range slices.Chunk(reply, 4) {
 		if j, ok := parseJob(fields); ok {

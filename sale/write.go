@@ -39,13 +39,18 @@ func (s *shop) writeBatch(calls []*batch.Call[attempt, Order]) {
 // admit returns the attempts that go on to SQL, and their entry in the gate if they have one.
 func (s *shop) admit(attempts []*attempt) (admitted []*attempt, entry string) {
 	if s.gate == nil {
+		for _, a := range attempts {
+			a.mayBeQueued = true // By an instance that has Redis.
+		}
 		return attempts, ""
 	}
 	gated := slices.DeleteFunc(slices.Clone(attempts), func(a *attempt) bool { return a.ungated })
 	admissions, entry := s.gate.admit(s, gated, false)
 	for i, a := range gated {
 		switch admissions[i] {
-		case letIn, leftToSQL, noAnswer:
+		case letIn, leftToSQL:
+		case noAnswer:
+			a.mayBeQueued = true
 		default:
 			a.err = errNotYet
 		}

@@ -6,6 +6,7 @@ CREATE TABLE debitonce_sales (
     starts_at bigint NOT NULL, -- 0 for at once
     ends_at   bigint NOT NULL, -- 0 for never
     hold      bigint NOT NULL, -- microseconds; 0 if orders are paid at once
+    queued_until bigint NOT NULL DEFAULT 0, -- no term: after this, no order queued so far can run
     id        text COLLATE "C" PRIMARY KEY,
     pay_to    text COLLATE "C" NOT NULL
 );

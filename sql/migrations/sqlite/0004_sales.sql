@@ -8,7 +8,8 @@ CREATE TABLE debitonce_sales (
     pay_to    TEXT NOT NULL,
     starts_at INTEGER NOT NULL,
     ends_at   INTEGER NOT NULL,
-    hold      INTEGER NOT NULL
+    hold      INTEGER NOT NULL,
+    queued_until INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE debitonce_sale_claims (

@@ -1,0 +1,11 @@
+-- ARGV: order ids. Returns id and "quantity buyer" for each that is queued.
+local gate, queue, found = KEYS[1], KEYS[3], {}
+if redis.call('XLEN', queue) == 0 then return found end
+for _, id in ipairs(ARGV) do
+  local order = redis.call('HGET', gate, 'o' .. id)
+  if order then
+    local n = #found
+    found[n + 1], found[n + 2] = id, order
+  end
+end
+return found
