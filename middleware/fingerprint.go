@@ -82,6 +82,8 @@ func (f Fingerprint) appendCovered(dst []byte, r *http.Request, body []byte) ([]
 type fieldFilter struct {
 	names []string
 	only  bool
+	// skipToken is for a route keyed by a token: its terms count, and two tokens may carry the same ones.
+	skipToken bool
 }
 
 func (f fieldFilter) coversAll() bool { return !f.only && len(f.names) == 0 }
@@ -104,7 +106,7 @@ func (f fieldFilter) enter(name string) (inner fieldFilter, covered bool) {
 func (f fieldFilter) appendForm(dst []byte, form url.Values) []byte {
 	if len(form) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(form)) {
-			if name == TokenField || slices.Contains(f.names, name) != f.only {
+			if f.skipToken && name == TokenField || slices.Contains(f.names, name) != f.only {
 				continue
 			}
 			for _, value := range form[name] {

@@ -66,7 +66,7 @@ func (g *guarded) identify(req *request) (err error) {
 	case source.isToken:
 		req.token = key
 		if req.order, err = g.tokens.Verify(req.r.Context(), source.operation, key, req.order.Payer); err != nil {
-			return err
+			return g.tokenRefusal(err)
 		}
 	case !storable(key, maxKeyBytes):
 		return problem.New(problem.Invalid, "%s must be UTF-8 text of at most %d bytes, without NUL", source.where, maxKeyBytes)
@@ -94,6 +94,17 @@ func (g *Guard) callerOf(r *http.Request) (caller, owner string, err error) {
 		return "", "", problem.New(problem.Invalid, "the caller's name must be UTF-8 text of at most %d bytes, without NUL", maxCallerBytes)
 	}
 	return caller, caller, nil
+}
+
+var errOtherCredential = problem.New(problem.Mismatch, "this token was not issued under this credential for this operation; its order may have been paid under another")
+
+// tokenRefusal never says "nothing was charged" where callers are credentials: the signature
+// fails alike for a forged token and for that of an order paid before the credential was rotated.
+func (g *Guard) tokenRefusal(err error) error {
+	if g.config.CallerIsCredential && problem.CodeOf(err) == problem.TokenInvalid {
+		return errOtherCredential
+	}
+	return err
 }
 
 // asInvalid gives a code to an error from the route's own function, without showing its text to the client.

@@ -52,6 +52,7 @@ func (g *Guard) With(route Route) *Endpoint {
 	if route.Key.find == nil {
 		route.Key = Header(KeyHeader)
 	}
+	route.Fingerprint.fields.skipToken = route.Key.isToken
 	return &Endpoint{guard: g, route: route}
 }
 
