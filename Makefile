@@ -18,8 +18,8 @@ help: ## List the targets; ARGS goes to the program that a target runs
 build: ## Build bin/debitonce
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/debitonce ./cmd/debitonce
 
-run: build ## Start the demo on a SQLite file
-	@bin/debitonce demo $(ARGS)
+run: build ## Start the demo on the SQLite file demo.db
+	@DEBITONCE_DB=demo.db bin/debitonce demo $(ARGS)
 
 run-redis: build servers bin/withservers ## Start the demo on private PostgreSQL and Redis servers, removed at exit
 	@DEBITONCE_TEST_POSTGRES= DEBITONCE_TEST_REDIS= bin/withservers \

@@ -86,7 +86,9 @@ func (s *source) list(head string, payments []payment) []byte {
 	for _, p := range payments {
 		b = append(p.appendJSON(b), ',')
 	}
-	s.buffer = append(b[:len(b)-1], "]}"...)
+	b[len(b)-1] = ']'
+	b = append(b, '}')
+	s.buffer = b
 	return s.buffer
 }
 

@@ -14,7 +14,7 @@ type sharedFlags struct {
 	DB                   string        `group:"Shared flags:" name:"db" default:"debitonce.db" placeholder:"FILE|URL" help:"A SQLite file or a postgres:// URL. Default: ${default}."`
 	Redis                string        `group:"Shared flags:" placeholder:"URL" help:"A redis://, rediss://, redis+cluster:// or redis+sentinel:// URL, to keep repeats off the database."`
 	NoMigrate            bool          `group:"Shared flags:" help:"Refuse an out-of-date schema instead of migrating it."`
-	NoPreparedStatements bool          `group:"Shared flags:" help:"Use no named prepared statements, for PgBouncer before 1.21."`
+	NoPreparedStatements bool          `group:"Shared flags:" help:"Use no named prepared statements, for a pooler in transaction mode. PgBouncer is detected."`
 	LogLevel             zapcore.Level `group:"Shared flags:" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Default: ${default}."`
 }
 

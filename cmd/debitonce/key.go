@@ -32,9 +32,12 @@ func (c *keyCommand) Run(ctx context.Context, a *app) error {
 			return fmt.Errorf("replace the API key: %w", err)
 		}
 	}
-	key, _, err := storedKey(ctx, db)
+	key, isNew, err := storedKey(ctx, db)
 	if err != nil {
 		return err
+	}
+	if isNew {
+		fmt.Fprintln(a.stderr, "This key is new. A server accepts it once it is started without --api-key.")
 	}
 	_, err = fmt.Fprintln(a.stdout, key)
 	return err

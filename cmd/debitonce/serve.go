@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/alecthomas/kong"
 	"github.com/jmoiron/sqlx"
 
 	"github.com/debitonce/debitonce/internal/api"
@@ -20,6 +22,14 @@ type serveCommand struct {
 	APIKey      []string `name:"api-key" placeholder:"KEY" help:"A key that may do everything. Repeat the flag to rotate keys. Default: one made on first start."`
 	ReadOnlyKey []string `placeholder:"KEY" help:"A key that may only read, for the console, metrics and reports. Repeatable."`
 	SaleBacklog uint32   `placeholder:"N" help:"How many sale orders may be queued in Redis. Default: 10000."`
+}
+
+// Validate keeps a secret that failed to load from turning the stored key back on.
+func (c *serveCommand) Validate(parsed *kong.Context) error {
+	if len(c.APIKey) == 0 && slices.ContainsFunc(parsed.Flags(), func(f *kong.Flag) bool { return f.Name == "api-key" && f.Set }) {
+		return errors.New("--api-key or DEBITONCE_API_KEY is set but empty: give a key, or leave it out to use the stored one")
+	}
+	return nil
 }
 
 func (c *serveCommand) Run(ctx context.Context, a *app) error {

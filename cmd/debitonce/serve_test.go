@@ -79,7 +79,7 @@ func TestInstancesStartingTogetherShareSchemaAndKey(t *testing.T) {
 			starting.Go(func() { instances[i], errs[i] = servers.StartProgram(t.Context(), command) })
 		}
 		starting.Wait()
-		key := strings.TrimSpace(runCLI(t, 0, "key", "--db", db))
+		key := strings.Fields(runCLI(t, 0, "key", "--db", db))[0]
 		var shown string
 		for i, instance := range instances {
 			if errs[i] != nil {
@@ -106,14 +106,14 @@ func TestInstancesStartingTogetherShareSchemaAndKey(t *testing.T) {
 
 func TestChosenOrReplacedKeyRetiresTheStoredOne(t *testing.T) {
 	db := testenv.SQLite(t).DBURL
-	old := strings.TrimSpace(runCLI(t, 0, "key", "--db", db))
+	old := strings.Fields(runCLI(t, 0, "key", "--db", db))[0]
 	command := testenv.Command(t, "serve", "--db", db, "--listen", "127.0.0.1:0")
 	command.Env = append(command.Env, "DEBITONCE_API_KEY=first,second", "DEBITONCE_READ_ONLY_KEY=reader")
 	chosen := testenv.StartCommand(t, command)
 	for key, status := range map[string]int{"first": 201, "second": 201, "reader": 403, old: 401} {
 		callServe(t, status, key, "POST", chosen.URL+"/v1/accounts", `{"id":"wallet-1","unit":"USD"}`)
 	}
-	replaced := strings.TrimSpace(runCLI(t, 0, "key", "--replace", "--db", db))
+	replaced := strings.Fields(runCLI(t, 0, "key", "--replace", "--db", db))[0]
 	restarted := testenv.Start(t, "serve", "--db", db)
 	callServe(t, 401, old, "GET", restarted.URL+"/v1/accounts/wallet-1", "")
 	callServe(t, 200, replaced, "GET", restarted.URL+"/v1/accounts/wallet-1", "")
@@ -163,6 +163,12 @@ func TestServeRefusesBadFlags(t *testing.T) {
 	} {
 		wantInOutput(t, runCLI(t, 1, "serve", "--db", db, "--listen=127.0.0.1:0", flag), message)
 	}
+}
+
+func TestServeRefusesAnEmptyKey(t *testing.T) {
+	wantInOutput(t, runCLI(t, 2, "serve", "--listen=", "--db", testenv.EmptySQLite(t), "--api-key", ""), "set but empty")
+	t.Setenv("DEBITONCE_API_KEY", "")
+	wantInOutput(t, runCLI(t, 2, "serve", "--listen=", "--db", testenv.EmptySQLite(t)), "set but empty")
 }
 
 func TestServeBoundsConnectionsAndHeaders(t *testing.T) {

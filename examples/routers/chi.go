@@ -26,7 +26,7 @@ func chiRouter(guard *middleware.Guard, pay payFunc) http.Handler {
 		default:
 			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 			w.WriteHeader(http.StatusCreated)
-			_, _ = io.WriteString(w, receipt) //nolint:gosec // It is sent as plain text.
+			_, _ = io.WriteString(w, receipt)
 		}
 	})
 	return router

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/debitonce/debitonce/internal/money"
@@ -38,8 +39,16 @@ func debitsOf(entries []ledger.Entry) []debit {
 	return debits
 }
 
+// isSaleStock reports a sale's own account, which gives every buyer the same.
+func isSaleStock(a ledger.Account) bool {
+	return (strings.HasPrefix(a.Unit, "sale:") || strings.HasPrefix(a.Unit, "sale#")) && strings.HasPrefix(a.ID, a.Unit+":")
+}
+
 // groupEqual returns the groups with one payee, then those with several, each newest first.
 func (s *search) groupEqual(payer ledger.Account, entries []ledger.Entry) []group {
+	if isSaleStock(payer) {
+		return nil
+	}
 	debits := debitsOf(entries)
 	groups := s.chain(debits, true)
 	if payer.External { // The outside world pays everyone round sums.

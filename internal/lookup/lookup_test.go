@@ -14,6 +14,7 @@ import (
 	"github.com/debitonce/debitonce/internal/testenv"
 	"github.com/debitonce/debitonce/ledger"
 	"github.com/debitonce/debitonce/middleware"
+	"github.com/debitonce/debitonce/sale"
 )
 
 type desk struct {
@@ -85,6 +86,22 @@ func TestEqualDebitsAndTheirRefunds(t *testing.T) {
 		d.says("autopay-1", "Already put right", `Refunded since: 42.50 USD from "water-co" to "wallet-1"`, "refunded in full", "-twice")
 		d.says("refund-2", `is a refund of order "autopay-1"`, "40.00 USD")
 	})
+}
+
+func TestBuyersInAFreeSaleAreNoDoubleCharge(t *testing.T) {
+	env := testenv.SQLite(t)
+	d := newDesk(t, env)
+	sales := sale.New(env.DB, d.books, sale.Config{})
+	defer sales.Close()
+	launch, err := sales.Create(t.Context(), sale.Terms{ID: "launch", Quantity: 5})
+	for i := 0; i < 3 && err == nil; i++ {
+		_, err = sales.Buy(t.Context(), sale.Purchase{Sale: "launch", ID: fmt.Sprint("order-", i), Buyer: fmt.Sprint("buyer-", i)})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	d.says("order-1", "once", "-twice")
+	d.says(launch.StockAccount, "-twice")
 }
 
 func TestGroupsFollowTheWindowAndWholeOrders(t *testing.T) {

@@ -101,7 +101,7 @@ func (s *search) describeLegs(ctx context.Context, legs []ledger.Leg) ([]Sentenc
 // twinsOf searches the payer's entries on both sides of the order.
 func (s *search) twinsOf(ctx context.Context, paid ledger.Receipt) error {
 	payer, err := s.books.Account(ctx, paid.Legs[0].From)
-	if err != nil {
+	if err != nil || isSaleStock(payer) {
 		return err
 	}
 	earlier, err := s.books.Entries(ctx, payer.ID, ledger.Page{Since: paid.At.Add(-s.Within), Before: paid.At, Limit: maxScanned / 2, NewestFirst: true})

@@ -104,7 +104,7 @@ type responseBody struct {
 
 func (b *responseBody) Read(data []byte) (int, error) {
 	n, err := b.body.Read(data)
-	b.finished = err == io.EOF //nolint:errorlint // Read returns it bare.
+	b.finished = err == io.EOF
 	return n, err
 }
 
