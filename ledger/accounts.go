@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"github.com/debitonce/debitonce/internal/database"
-	"github.com/debitonce/debitonce/problem"
 )
 
 // Account is an account as it stands. Expired holds count for nothing.
@@ -31,12 +30,6 @@ type Account struct {
 	Replayed bool
 }
 
-// AccountChange sets whichever of its fields are not nil.
-type AccountChange struct {
-	Frozen    *bool
-	Overdraft *int64
-}
-
 func (a Account) withAvailable() Account {
 	a.Available = saturatingAdd(a.Balance, a.Overdraft-a.Held)
 	return a
@@ -59,13 +52,10 @@ func selectAccountsWhere(now string) string {
 		FROM debitonce_accounts a WHERE a.id = `
 }
 
-var (
-	selectAccounts = &database.Statement{
-		Postgres: selectAccountsWhere(database.PostgresNow) + anyOfFirst,
-		SQLite:   selectAccountsWhere(database.SQLiteNow) + `$1`,
-	}
-	updateAccount = &database.Statement{Postgres: `UPDATE debitonce_accounts SET frozen = $2, overdraft = $3, version = $4 WHERE id = $1`}
-)
+var selectAccounts = &database.Statement{
+	Postgres: selectAccountsWhere(database.PostgresNow) + anyOfFirst,
+	SQLite:   selectAccountsWhere(database.SQLiteNow) + `$1`,
+}
 
 // Account returns one account, or not_found.
 func (l *Ledger) Account(ctx context.Context, id string) (Account, error) {
@@ -127,76 +117,4 @@ func possibleIDs(ids []string) []string {
 		}
 	}
 	return sortedSet(possible)
-}
-
-// UpdateAccount freezes or thaws an account, or changes its overdraft. An
-// overdraft smaller than the part in use is refused with insufficient_funds.
-func (l *Ledger) UpdateAccount(ctx context.Context, id string, change AccountChange) (Account, error) {
-	if err := CheckID("the account's id", id); err != nil {
-		return Account{}, err
-	}
-	if change.Overdraft != nil && *change.Overdraft < 0 {
-		return Account{}, errOverdraft(*change.Overdraft)
-	}
-	var updated Account
-	err := l.transact(ctx, func(ctx context.Context, tx *database.Tx) error {
-		b := newBook(1)
-		if _, err := b.lock(ctx, tx, []string{id}, nil, id); err != nil {
-			return err
-		}
-		if err := b.freeExpired(ctx, tx, []string{id}); err != nil {
-			return err
-		}
-		var err error
-		if updated, err = changeAccount(id, b.accounts[id], change); err != nil {
-			return err
-		}
-		if err := b.write(ctx, tx); err != nil {
-			return err
-		}
-		return tx.Run(ctx, updateAccount, nil, id, updated.Frozen, updated.Overdraft, updated.Version)
-	})
-	if err != nil {
-		return Account{}, err
-	}
-	return updated.withAvailable(), nil
-}
-
-func changeAccount(id string, current *account, change AccountChange) (Account, error) {
-	if current == nil {
-		return Account{}, errNoAccount(id)
-	}
-	a := *current
-	if change.Frozen != nil {
-		a.Frozen = *change.Frozen
-	}
-	if change.Overdraft != nil {
-		a.Overdraft = *change.Overdraft
-	}
-	if !a.covers(0) {
-		return Account{}, problem.New(problem.InsufficientFunds, "account %q is using more than an overdraft of %d; freeze it, or have it paid down first", id, a.Overdraft)
-	}
-	if a.Account != current.Account {
-		a.Version++
-	}
-	return a.Account, nil
-}
-
-func errOverdraft(overdraft int64) error {
-	return problem.New(problem.Invalid, "overdraft is %d, and must not be negative", overdraft)
-}
-
-// transact runs do in the caller's transaction, or else in one of its own.
-func (l *Ledger) transact(ctx context.Context, do func(context.Context, *database.Tx) error) error {
-	switch {
-	case l.tx != nil:
-		if err := l.tx.Flush(); err != nil {
-			return database.NotDone(err)
-		}
-		return database.NotDone(do(ctx, l.tx))
-	case database.InTx(ctx):
-		return errNotJoined
-	default:
-		return l.db.Retry(ctx, func(tx *database.Tx) error { return do(context.WithoutCancel(ctx), tx) })
-	}
 }

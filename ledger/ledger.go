@@ -143,3 +143,18 @@ func (l *Ledger) readStored(ctx context.Context, s *database.Statement, scan dat
 	}
 	return database.NotDone(l.tx.Run(ctx, s, scan, args...))
 }
+
+// transact runs do in the caller's transaction, or else in one of its own.
+func (l *Ledger) transact(ctx context.Context, do func(context.Context, *database.Tx) error) error {
+	switch {
+	case l.tx != nil:
+		if err := l.tx.Flush(); err != nil {
+			return database.NotDone(err)
+		}
+		return database.NotDone(do(ctx, l.tx))
+	case database.InTx(ctx):
+		return errNotJoined
+	default:
+		return l.db.Retry(ctx, func(tx *database.Tx) error { return do(context.WithoutCancel(ctx), tx) })
+	}
+}
