@@ -13,7 +13,7 @@ import (
 func TestHTTPProxyIsIgnored(t *testing.T) {
 	const alone = "DEBITONCE_TEST_ALONE"
 	if os.Getenv(alone) == "" { // net/http reads HTTP_PROXY once in a process, so this test needs its own.
-		cmd := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$") //nolint:gosec // this very test binary
+		cmd := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$")
 		cmd.Env = append(os.Environ(), alone+"=1", "NO_PROXY=", "no_proxy=")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
