@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"sync/atomic"
 )
 
 // ContentType is the media type of an error body (RFC 9457).
@@ -38,13 +39,28 @@ func (b Body) WithStatus(status int) Body {
 	return b
 }
 
+// encoded is a body with its JSON.
+type encoded struct {
+	body Body
+	json []byte
+}
+
+// lastWritten spares encoding the same error for each of a crowd, as when a sale has sold out.
+var lastWritten atomic.Pointer[encoded]
+
 // Write answers a request with the body.
 func (b Body) Write(w http.ResponseWriter) {
+	last := lastWritten.Load()
+	if last == nil || last.body != b {
+		text, _ := json.Marshal(b) // Strings and an integer cannot fail.
+		last = &encoded{body: b, json: append(text, '\n')}
+		lastWritten.Store(last)
+	}
 	header := w.Header()
-	header.Set("Content-Type", ContentType)
+	header["Content-Type"] = []string{ContentType}
 	if b.Code.Temporary() && header.Get("Retry-After") == "" {
 		header.Set("Retry-After", "1")
 	}
 	w.WriteHeader(b.Status)
-	_ = json.NewEncoder(w).Encode(b) // Only a client that left can fail this.
+	_, _ = w.Write(last.json) // Only a client that left can fail this.
 }

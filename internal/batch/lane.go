@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"runtime"
 	"slices"
 	"time"
 )
@@ -30,6 +31,7 @@ type lane struct {
 func (q *Queue[In, Out]) work() {
 	var self lane
 	for {
+		runtime.Gosched() // Callers that are ready to run join this batch, and need no commit of their own.
 		calls, left := q.next(&self)
 		if calls == nil {
 			return

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"math/rand/v2"
-	"runtime"
 	"time"
 
 	"github.com/debitonce/debitonce/problem"
@@ -147,7 +146,6 @@ func (d *DB) begin(ctx context.Context, kind *Kind) (_ *Tx, end func(), err erro
 		_ = tx.Rollback() // After a commit this does nothing.
 		if begun.turn != nil {
 			<-begun.turn
-			runtime.Gosched() // The row stands idle until the next in line runs.
 		}
 		release()
 	}
