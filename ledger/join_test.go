@@ -152,6 +152,23 @@ func TestPayeeFrozenWhileAHandlerWorks(t *testing.T) {
 	s.wantBalance("w", 100, 0)
 }
 
+// On PostgreSQL a handler's one transfer is sent with the COMMIT, as literals.
+func TestHandlersTransferKeepsItsTextAsText(t *testing.T) {
+	eachShop(t, func(t *testing.T, s *shop) {
+		for _, text := range []string{`'`, `\`, `\'`, `'); ROLLBACK; --`, `$1 $$ "水" E'\x27'`, `NULL`} {
+			s.wallet(text, 100)
+			wantCode(t, s.handle(func(ctx context.Context, _ *database.Tx, books *ledger.Ledger) error {
+				_, err := books.Transfer(ctx, pay("bill "+text, text, 30))
+				return err
+			}), "")
+			s.wantBalance(text, 70, 0)
+			if entries := s.entries(text, ledger.Page{}); entries[1].Transfer != "bill "+text {
+				t.Errorf("%s became %+v", text, entries[1])
+			}
+		}
+	})
+}
+
 func TestSQLiteRollingBackByItselfCommitsNothing(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, testenv.SQLite(t))

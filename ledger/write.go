@@ -33,8 +33,8 @@ const (
 // the accounts' opening balances and shifts, the time before the first line, and
 // the lines. The BETWEEN is always true: it has the planner expect few changes,
 // and so find each account by index, in the order given.
-func writeStatement(changes, count, base, stamp, lines string) *database.Statement {
-	return &database.Statement{Postgres: `WITH changed AS (` +
+func writeStatement(changes, count, base, stamp, lines string) string {
+	return `WITH changed AS (` +
 		fmt.Sprintf(guardedUpdate, changes+` AS c(account, credit, reserved, steps, first_at, last_at, n)`) + `
 			AND c.n BETWEEN 1 AND ` + count + `
 		RETURNING c.n, a.unit, a.balance, a.held, a.overdraft, a.external, a.frozen, a.version,
@@ -45,21 +45,27 @@ func writeStatement(changes, count, base, stamp, lines string) *database.Stateme
 			base.shift[l.payer_n] + l.n + ` + stamp + `, base.shift[l.payee_n] + l.n + ` + stamp + `, l.n + ` + stamp + `
 		FROM ` + base + ` AS base(opening, shift),
 			` + lines + ` AS l(id, line, amount, refund_of, metadata, payer, payee, payer_sum, payee_sum, payer_n, payee_n, n)
-	)
-	SELECT n, unit, balance, held, overdraft, external, frozen, version, ` + database.PostgresNow + ` FROM changed`}
+	)`
 }
 
+const selectChanged = ` SELECT n, unit, balance, held, overdraft, external, frozen, version, ` + database.PostgresNow + ` FROM changed`
+
 var (
-	writeMany = writeStatement(
+	manyLines = writeStatement(
 		`unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[]) WITH ORDINALITY`, `$7::bigint`,
 		`(SELECT array_agg(opening ORDER BY n), array_agg(shift ORDER BY n) FROM changed HAVING count(*) = $7::bigint)`, `$8::bigint`,
 		`unnest($9::text[], $10::int[], $11::bigint[], $12::text[], $13::text[], $14::text[], $15::text[],
 			$16::bigint[], $17::bigint[], $18::int[], $19::int[]) WITH ORDINALITY`)
 	// For one line between two accounts, setting up the arrays costs more than the write.
-	writeOne = writeStatement(
+	oneLine = writeStatement(
 		`(VALUES ($1::text, $3::bigint, $5::bigint, $7::bigint, $9::bigint, $11::bigint, 1), ($2, $4, $6, $8, $10, $12, 2))`, `$13::int`,
 		`(SELECT ARRAY[x.opening, y.opening], ARRAY[x.shift, y.shift] FROM changed x, changed y WHERE x.n = 1 AND y.n = 2)`, `$14::bigint`,
 		`(SELECT $15::text, $16::int, $17::bigint, $18::text, $19::text, $20::text, $21::text, $22::bigint, $23::bigint, $24::int, $25::int, 1)`)
+
+	writeMany = &database.Statement{Postgres: manyLines + selectChanged}
+	writeOne  = &database.Statement{Postgres: oneLine + selectChanged}
+	// Nobody reads its answer before the commit, so it divides by zero unless both accounts changed.
+	writeLast = &database.Statement{Postgres: oneLine + ` SELECT 1 / (count(*) / 2) FROM changed`}
 )
 
 var (
@@ -89,7 +95,8 @@ func (b *book) write(ctx context.Context, tx *database.Tx) error {
 			err = b.writeSQLite(ctx, tx, changed)
 		}
 	}
-	if database.UniqueViolation(err) || database.SQLState(err) == "22003" { // A twin took an id, or a credit overflowed.
+	// A twin took an id, a credit overflowed, or the guard of writeLast refused.
+	if state := database.SQLState(err); database.UniqueViolation(err) || state == "22003" || state == "22012" {
 		return fmt.Errorf("%w: %w", database.ErrRaced, err)
 	}
 	return err
@@ -102,6 +109,9 @@ func (b *book) writePostgres(ctx context.Context, tx *database.Tx, changed []*ac
 	statement := writeMany
 	if len(changed) == 2 && len(b.lines) == 1 {
 		statement, args = writeOne, database.Spread(args)
+		if tx.CanCommitWith() && b.lines[0].metadata == "" {
+			return tx.CommitWith(writeLast, args...)
+		}
 	}
 	var (
 		n, now  int64

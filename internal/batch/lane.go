@@ -31,13 +31,15 @@ type lane struct {
 func (q *Queue[In, Out]) work() {
 	var self lane
 	for {
-		runtime.Gosched() // Callers that are ready to run join this batch, and need no commit of their own.
 		calls, left := q.next(&self)
 		if calls == nil {
 			return
 		}
 		q.cfg.Hooks.Batch(q.cfg.Name, len(calls), left)
 		q.finish(calls)
+		if len(calls) > 1 {
+			runtime.Gosched() // Callers that are ready to run then join the next batch, which spares a commit.
+		}
 	}
 }
 

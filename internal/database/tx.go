@@ -24,10 +24,13 @@ type Tx struct {
 	sql  userTx // nil in a joined transaction
 	ours Conn
 	kind *Kind
+	// shortcuts is nil unless Write began the transaction.
+	shortcuts *Shortcuts
 
 	statements map[*Statement]*sql.Stmt
 	exposed    bool // to a handler's own SQL
 	canDefer   bool
+	ending     bool // only the deferred write and COMMIT are left
 	deferred   Deferred
 	failed     error
 	turn       chan struct{} // taken by Queue

@@ -72,13 +72,11 @@ func (d *DB) Write(ctx context.Context, kind *Kind, do func(*Tx) error) error {
 	if err := do(tx); err != nil {
 		return err
 	}
-	if err := tx.Flush(); err != nil {
+	tx.ending = true
+	if err := tx.Flush(); err != nil || tx.shortcuts.Last != nil {
 		return NotDone(err)
 	}
-	if err := tx.sql.Commit(); err != nil {
-		return commitFailed(err)
-	}
-	return nil
+	return commitFailed(tx.sql.Commit())
 }
 
 // Retry is Write of a Batch, run again for a few seconds while it loses races.
@@ -111,23 +109,6 @@ func (d *DB) Snapshot(ctx context.Context, read func(*Tx) error) error {
 	return read(&Tx{db: d, sql: tx, ours: tx})
 }
 
-// Opening lets the project's own connections send BEGIN and a Kind's settings
-// in one round trip. It reaches them in the context of BeginTx.
-type Opening struct {
-	SQL string
-	// Sent is set by a connection that sent SQL in place of its own BEGIN, and
-	// saw to it that the commit is synchronous.
-	Sent bool
-}
-
-type openingKey struct{}
-
-// OpeningFrom returns the Opening in ctx, or nil.
-func OpeningFrom(ctx context.Context) *Opening {
-	opening, _ := ctx.Value(openingKey{}).(*Opening)
-	return opening
-}
-
 // begin returns a transaction, and the function that ends it if it is still open.
 func (d *DB) begin(ctx context.Context, kind *Kind) (_ *Tx, end func(), err error) {
 	release, err := d.admit(ctx, kind)
@@ -135,13 +116,13 @@ func (d *DB) begin(ctx context.Context, kind *Kind) (_ *Tx, end func(), err erro
 		return nil, nil, err
 	}
 	d.prepareWanted(ctx)
-	opening := &Opening{SQL: kind.begin + "; " + kind.settings}
-	tx, err := d.pool.BeginTxx(context.WithValue(ctx, openingKey{}, opening), &kind.options)
+	shortcuts := &Shortcuts{Begin: kind.begin + "; " + kind.settings}
+	tx, err := d.pool.BeginTxx(context.WithValue(ctx, shortcutsKey{}, shortcuts), &kind.options)
 	if err != nil {
 		release()
 		return nil, nil, err
 	}
-	begun := &Tx{db: d, sql: tx, ours: tx, kind: kind, canDefer: true}
+	begun := &Tx{db: d, sql: tx, ours: tx, kind: kind, shortcuts: shortcuts, canDefer: true}
 	end = func() {
 		_ = tx.Rollback() // After a commit this does nothing.
 		if begun.turn != nil {
@@ -149,7 +130,7 @@ func (d *DB) begin(ctx context.Context, kind *Kind) (_ *Tx, end func(), err erro
 		}
 		release()
 	}
-	if d.postgres && !opening.Sent {
+	if d.postgres && !shortcuts.Taken {
 		if _, err := tx.ExecContext(ctx, kind.settings+durable); err != nil {
 			end()
 			return nil, nil, err

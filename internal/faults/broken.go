@@ -27,7 +27,7 @@ type breakage struct {
 const (
 	ledgerSchema = "sql/migrations/postgres/0002_ledger.sql"
 	writeHead    = "func (d *DB) Write(ctx context.Context, kind *Kind, do func(*Tx) error) error {"
-	commit       = "if err := tx.sql.Commit(); err != nil {"
+	commit       = "return commitFailed(tx.sql.Commit())"
 )
 
 var breakages = []breakage{

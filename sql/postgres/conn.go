@@ -37,7 +37,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, errors.Join(err, full.Close())
 	}
-	return conn{pqConn: full, durable: "; SET LOCAL synchronous_commit = " + pq.QuoteLiteral(level)}, nil
+	return &conn{pqConn: full, names: map[*database.Statement]string{}, durable: "; SET LOCAL synchronous_commit = " + pq.QuoteLiteral(level)}, nil
 }
 
 // commitLevel returns the server's synchronous_commit, unless that is off.
@@ -55,23 +55,25 @@ type conn struct {
 	pqConn
 	// durable pins the commit level, which is quicker than asking in each transaction.
 	durable string
+	// names has the statements that were prepared for EXECUTE.
+	names map[*database.Statement]string
 }
 
 // BeginTx saves debitonce's own transactions a round trip, by sending their
 // settings along with BEGIN.
-func (c conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	opening := database.OpeningFrom(ctx)
+func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	shortcuts := database.ShortcutsFrom(ctx)
 	// database/sql rolls back a cancelled transaction by itself. lib/pq's own watch
 	// would outlive this transaction and fire at the end of one that we began.
 	ctx = context.WithoutCancel(ctx)
-	if opening == nil {
+	if shortcuts == nil {
 		return c.pqConn.BeginTx(ctx, options)
 	}
-	if _, err := c.ExecContext(ctx, opening.SQL+c.durable, nil); err != nil {
+	if _, err := c.ExecContext(ctx, shortcuts.Begin+c.durable, nil); err != nil {
 		// Nothing is written yet, so another connection may be tried. This also
 		// drops those that a failover left on a standby.
 		return nil, fmt.Errorf("%w: %w", driver.ErrBadConn, err)
 	}
-	opening.Sent = true
-	return c.pqConn, nil
+	shortcuts.Taken = true
+	return transaction{conn: c, shortcuts: shortcuts}, nil
 }
