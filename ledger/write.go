@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/debitonce/debitonce/internal/database"
 )
@@ -69,8 +70,10 @@ var (
 )
 
 var (
-	updateSQLite = &database.Statement{SQLite: fmt.Sprintf(guardedUpdate,
-		`(SELECT $1 AS account, $2 AS credit, $3 AS reserved, $4 AS steps, $5 AS first_at, $6 AS last_at) AS c`) + `
+	// With a FROM clause SQLite would build a temporary table for each account.
+	changeAsArguments = strings.NewReplacer("FROM %s", "", "c.account", "$1", "c.credit", "$2", "c.reserved", "$3", "c.steps", "$4", "c.first_at", "$5", "c.last_at", "$6")
+
+	updateSQLite = &database.Statement{SQLite: changeAsArguments.Replace(guardedUpdate) + `
 		RETURNING id, unit, balance, held, overdraft, external, frozen, version, ` + database.SQLiteNow + `, moved_at - $6`}
 	insertSQLite = &database.Statement{SQLite: insertLines + ` VALUES ($1, $2, nullif($3, 0), nullif($4, ''), nullif($5, ''),
 		nullif($6, ''), nullif($7, ''), iif($3, $8, NULL), iif($3, $9, NULL), iif($3, $10, NULL), iif($3, $11, NULL), $12)`}
