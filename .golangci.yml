@@ -87,6 +87,7 @@ linters:
           deny:
             - { pkg: modernc.org/sqlite, desc: only sql/sqlite links SQLite }
             - { pkg: github.com/debitonce/debitonce/sql/sqlite, desc: only programs that ask for SQLite link it }
+            - { pkg: github.com/redis/go-redis/v9/logging, desc: its logger is global and so the program's to set }
             - { pkg: github.com/prometheus, desc: metrics go through observe.Hooks }
             - { pkg: github.com/debitonce/debitonce/internal/api, desc: the servers are built on the library }
             - { pkg: github.com/debitonce/debitonce/internal/proxy, desc: the servers are built on the library }

@@ -28,6 +28,15 @@ func TestPoolIsBoundedAndKeepsItsConnections(t *testing.T) {
 	}
 }
 
+// A lib/pq connection can stick for good, so none may live for ever.
+func TestConnectionsAreReplaced(t *testing.T) {
+	t.Parallel()
+	db := open(t, testenv.EmptyPostgres(t)+"&conn_lifetime=1")
+	testenv.Eventually(t, "a connection is replaced", func() bool {
+		return db.PingContext(t.Context()) == nil && db.Stats().MaxLifetimeClosed > 0
+	})
+}
+
 func TestConnectingToAFrozenServerEnds(t *testing.T) {
 	t.Parallel()
 	relay, address := testenv.Relay(t, testenv.EmptyPostgres(t))

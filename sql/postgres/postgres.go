@@ -21,9 +21,10 @@ import (
 // Open connects to a postgres:// URL. Beside lib/pq's parameters it takes:
 //
 //	pool_max_conns  the most connections (default 32)
+//	conn_lifetime   seconds after which a connection is replaced (default 300)
 //	socket_timeout  seconds of silence after which a connection is given up (default 20; 0 is never)
 //
-// connect_timeout defaults to 5 s. A connection is replaced after 5 minutes.
+// connect_timeout defaults to 5 s.
 // The URL may list several hosts. Behind PgBouncer, named prepared statements are turned off.
 func Open(ctx context.Context, address string) (*sqlx.DB, error) {
 	cfg, err := pq.NewConfig(listHosts(address))
@@ -35,7 +36,8 @@ func Open(ctx context.Context, address string) (*sqlx.DB, error) {
 	}
 	size, sizeErr := takeNumber(cfg.Runtime, "pool_max_conns", 32, 1)
 	silence, silenceErr := takeNumber(cfg.Runtime, "socket_timeout", 20, 0)
-	if err := cmp.Or(sizeErr, silenceErr); err != nil {
+	lifetime, lifetimeErr := takeNumber(cfg.Runtime, "conn_lifetime", 300, 1)
+	if err := cmp.Or(sizeErr, silenceErr, lifetimeErr); err != nil {
 		return nil, err
 	}
 	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, 5*time.Second)
@@ -49,7 +51,7 @@ func Open(ctx context.Context, address string) (*sqlx.DB, error) {
 	db := sqlx.NewDb(sql.OpenDB(connector{base}), "postgres")
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
-	db.SetConnMaxLifetime(5 * time.Minute)
+	db.SetConnMaxLifetime(time.Duration(lifetime) * time.Second)
 	if err := db.PingContext(ctx); err != nil {
 		if errors.Is(err, pq.ErrSSLNotSupported) {
 			err = fmt.Errorf("%w (for a server without TLS, add sslmode=disable to the URL)", err)
