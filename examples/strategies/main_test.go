@@ -55,7 +55,10 @@ func TestTheTable(t *testing.T) {
 	}
 
 	one := run("")
-	exact(one, "lock-around-tx", "process-queue", "for-update", "version-column", "redis-decr", "redis-watch", "redis-lua", "message-queue", "guarded-update", "sale")
+	exact(one, "lock-around-tx", "process-queue", "for-update", "version-column", "redis-watch", "redis-lua", "message-queue", "guarded-update", "sale")
+	if decr := one["redis-decr"]; decr != (row{orders: stock - decr.left, left: decr.left}) { // It may refuse buyers while stock remains.
+		t.Errorf("redis-decr: got %+v, want each unit sold once or left", decr)
+	}
 	if len(one) != len(ways) || one["no-lock"].oversold == 0 || one["cached-read"].oversold == 0 {
 		t.Error("want a row for each way, and those without a lock oversold")
 	}
