@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"sync/atomic"
 )
 
 // ContentType is the media type of an error body (RFC 9457).
@@ -39,28 +38,13 @@ func (b Body) WithStatus(status int) Body {
 	return b
 }
 
-// encoded is a body with its JSON.
-type encoded struct {
-	body Body
-	json []byte
-}
-
-// lastWritten spares encoding the same error for each of a crowd, as when a sale has sold out.
-var lastWritten atomic.Pointer[encoded]
-
 // Write answers a request with the body.
 func (b Body) Write(w http.ResponseWriter) {
-	last := lastWritten.Load()
-	if last == nil || last.body != b {
-		text, _ := json.Marshal(b) // Strings and an integer cannot fail.
-		last = &encoded{body: b, json: append(text, '\n')}
-		lastWritten.Store(last)
-	}
 	header := w.Header()
-	header["Content-Type"] = []string{ContentType}
+	header.Set("Content-Type", ContentType)
 	if b.Code.Temporary() && header.Get("Retry-After") == "" {
 		header.Set("Retry-After", "1")
 	}
 	w.WriteHeader(b.Status)
-	_, _ = w.Write(last.json) // Only a client that left can fail this.
+	_ = json.NewEncoder(w).Encode(b) // Only a client that left can fail this.
 }
