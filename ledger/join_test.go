@@ -152,6 +152,22 @@ func TestPayeeFrozenWhileAHandlerWorks(t *testing.T) {
 	s.wantBalance("w", 100, 0)
 }
 
+func TestHandlersOwnConstraintFailingAtCommitIsNoRace(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testenv.Postgres(t))
+	s.wallet("w", 100)
+	s.exec(`CREATE TABLE meter (id int UNIQUE DEFERRABLE INITIALLY DEFERRED)`)
+	err := s.handle(func(ctx context.Context, tx *database.Tx, books *ledger.Ledger) error {
+		_, paid := books.Transfer(ctx, pay("bill", "w", 10))
+		_, read := tx.ExecContext(ctx, `INSERT INTO meter VALUES (1), (1)`)
+		return errors.Join(paid, read)
+	})
+	if wantCode(t, err, problem.Unavailable); database.Retryable(err) {
+		t.Fatalf("the handler would be run again for %v", err)
+	}
+	s.wantBalance("w", 100, 0)
+}
+
 // On PostgreSQL a handler's one transfer is sent with the COMMIT, as literals.
 func TestHandlersTransferKeepsItsTextAsText(t *testing.T) {
 	eachShop(t, func(t *testing.T, s *shop) {

@@ -92,10 +92,7 @@ func NotDone(err error) error {
 // commitFailed sorts an error from COMMIT. Only the database's own word that it
 // rolled back makes it not done.
 func commitFailed(err error) error {
-	if err == nil {
-		return nil
-	}
-	if code := sqliteCode(err) & 0xff; errors.Is(err, ErrLastFailed) || Retryable(err) || Rejected(err) || code == sqliteBusy || code == sqliteFull {
+	if code := sqliteCode(err) & 0xff; Retryable(err) || Rejected(err) || code == sqliteBusy || code == sqliteFull {
 		return NotDone(err)
 	}
 	return problem.Wrap(problem.OutcomeUnknown, err, "the database did not confirm the commit; repeat the request unchanged to learn its outcome")

@@ -37,7 +37,12 @@ func (t *Tx) CanCommitWith() bool {
 // CommitWith sends s and COMMIT together, so that no row which s locks waits on
 // the network. s must fail by itself if it is not to commit. PostgreSQL logs the
 // arguments of one that fails, so they must not be private.
+//
+// Like Run, it returns the error of s. Write reports that of COMMIT.
 func (t *Tx) CommitWith(s *Statement, args ...any) error {
 	t.shortcuts.Last, t.shortcuts.Args = s, args
-	return commitFailed(t.sql.Commit())
+	if err := t.commit(); errors.Is(err, ErrLastFailed) {
+		return err
+	}
+	return nil
 }

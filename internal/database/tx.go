@@ -24,8 +24,9 @@ type Tx struct {
 	sql  userTx // nil in a joined transaction
 	ours Conn
 	kind *Kind
-	// shortcuts is nil unless Write began the transaction.
+	// These are nil unless Write began the transaction.
 	shortcuts *Shortcuts
+	commit    func() error // sends COMMIT once, and keeps its result
 
 	statements map[*Statement]*sql.Stmt
 	exposed    bool // to a handler's own SQL

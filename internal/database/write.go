@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/debitonce/debitonce/problem"
@@ -73,10 +74,13 @@ func (d *DB) Write(ctx context.Context, kind *Kind, do func(*Tx) error) error {
 		return err
 	}
 	tx.ending = true
-	if err := tx.Flush(); err != nil || tx.shortcuts.Last != nil {
+	if err := tx.Flush(); err != nil {
 		return NotDone(err)
 	}
-	return commitFailed(tx.sql.Commit())
+	if err := tx.commit(); err != nil {
+		return commitFailed(err)
+	}
+	return nil
 }
 
 // Retry is Write of a Batch, run again for a few seconds while it loses races.
@@ -122,7 +126,7 @@ func (d *DB) begin(ctx context.Context, kind *Kind) (_ *Tx, end func(), err erro
 		release()
 		return nil, nil, err
 	}
-	begun := &Tx{db: d, sql: tx, ours: tx, kind: kind, shortcuts: shortcuts, canDefer: true}
+	begun := &Tx{db: d, sql: tx, ours: tx, kind: kind, shortcuts: shortcuts, commit: sync.OnceValue(tx.Commit), canDefer: true}
 	end = func() {
 		_ = tx.Rollback() // After a commit this does nothing.
 		if begun.turn != nil {

@@ -27,7 +27,7 @@ type breakage struct {
 const (
 	ledgerSchema = "sql/migrations/postgres/0002_ledger.sql"
 	writeHead    = "func (d *DB) Write(ctx context.Context, kind *Kind, do func(*Tx) error) error {"
-	commit       = "return commitFailed(tx.sql.Commit())"
+	commit       = "if err := tx.commit(); err != nil {"
 )
 
 var breakages = []breakage{
