@@ -2,7 +2,10 @@ package ledger_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"maps"
+	"math"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -137,19 +140,63 @@ func TestHandlerLeavesThePayeeUnlocked(t *testing.T) {
 	}
 }
 
-func TestPayeeFrozenWhileAHandlerWorks(t *testing.T) {
+func TestPayeeChangedWhileAHandlerWorks(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, testenv.Postgres(t))
-	s.wallet("w", 100)
-	err := s.handle(func(ctx context.Context, _ *database.Tx, books *ledger.Ledger) error {
-		_, paid := books.Transfer(ctx, pay("bill", "w", 10))
-		_, frozen := s.UpdateAccount(t.Context(), "biller", ledger.AccountChange{Frozen: new(true)})
-		return errors.Join(paid, frozen)
-	})
-	if !database.Retryable(err) {
-		t.Fatalf("got %v, want a retryable error", err)
+	for name, change := range map[string]func(s *shop){
+		"frozen": func(s *shop) {
+			_, err := s.UpdateAccount(s.t.Context(), "biller", ledger.AccountChange{Frozen: new(true)})
+			wantCode(s.t, err, "")
+		},
+		"filled up": func(s *shop) {
+			s.open(ledger.NewAccount{ID: "mint", Unit: "USD", External: true})
+			s.must(pay("everything", "mint", math.MaxInt64-5))
+		},
+		"deleted by hand": func(s *shop) { s.exec(`DELETE FROM debitonce_accounts WHERE id = 'biller'`) },
+	} {
+		for _, metadata := range []json.RawMessage{nil, []byte(`{"meter":7}`)} {
+			t.Run(name+string(metadata), func(t *testing.T) {
+				t.Parallel()
+				s := newShop(t, testenv.Postgres(t))
+				s.wallet("w", 100)
+				var before map[string]ledger.Account
+				err := s.handle(func(ctx context.Context, _ *database.Tx, books *ledger.Ledger) error {
+					_, paid := books.Transfer(ctx, ledger.Transfer{ID: "bill", From: "w", To: "biller", Amount: 10, Metadata: metadata})
+					change(s)
+					var read error
+					before, read = s.Accounts(t.Context(), "w", "biller")
+					return errors.Join(paid, read)
+				})
+				if !database.Retryable(err) {
+					t.Fatalf("got %v, want a retryable error", err)
+				}
+				if after, err := s.Accounts(t.Context(), "w", "biller"); err != nil || !maps.Equal(before, after) {
+					t.Fatalf("the accounts went from %+v to %+v, %v", before, after, err)
+				}
+			})
+		}
 	}
-	s.wantBalance("w", 100, 0)
+}
+
+func TestManyHandlersPayOneBiller(t *testing.T) {
+	eachShop(t, func(t *testing.T, s *shop) {
+		const payers, each = 8, 10
+		for i := range payers {
+			s.wallet(name("w", i), 100)
+		}
+		wantOutcomes(t, race(payers*each, func(i int) ledger.Result {
+			return inHandler(t.Context(), s.env.DB, s.Ledger, pay(name("bill", i), name("w", i%payers), 3))
+		}), map[string]int{"done": payers * each})
+		s.wantBalance("biller", 3*payers*each, 0)
+		entries := s.entries("biller", ledger.Page{Limit: payers * each})
+		for i, entry := range entries {
+			if entry.Balance != 3*int64(i+1) {
+				t.Fatalf("entry %d is %+v", i, entry)
+			}
+		}
+		if version := s.account("biller").Version; len(entries) != payers*each || version != payers*each {
+			t.Fatalf("%d entries, version %d", len(entries), version)
+		}
+	})
 }
 
 func TestHandlersOwnConstraintFailingAtCommitIsNoRace(t *testing.T) {

@@ -95,7 +95,7 @@ func (b *book) lock(ctx context.Context, tx *database.Tx, lock, read []string, i
 	if !tx.Postgres() {
 		args = args[:1]
 	} else if len(lock) == 1 && len(read) == 1 {
-		statement, args = lockPayer, database.Spread(args)
+		statement, args = lockPayer, []any{lock[0], read[0], id}
 	}
 	var (
 		stored Account

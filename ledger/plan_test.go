@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"regexp"
 	"strings"
 	"testing"
@@ -22,7 +23,8 @@ func TestPlansMadeOnEmptyTablesGoByKey(t *testing.T) {
 		byKey     = regexp.MustCompile(`(Index|Recheck) Cond`)
 	)
 	for _, s := range []*database.Statement{
-		writeMany, writeOne, lockAccounts, lockPayer, selectExpired, selectLines, selectHolds, selectRefunded, deleteReserves, selectLocked, selectTerms,
+		writeMany, writePayerFirst, writePayeeFirst, writeLast,
+		lockAccounts, lockPayer, selectExpired, selectLines, selectHolds, selectRefunded, deleteReserves, selectLocked, selectTerms,
 	} {
 		parameters := len(sortedSet(parameter.FindAllString(s.Postgres, -1)))
 		var plan []string
@@ -43,6 +45,36 @@ func TestPlansMadeOnEmptyTablesGoByKey(t *testing.T) {
 			if scan.MatchString(step) && (i+1 == len(plan) || !byKey.MatchString(plan[i+1])) {
 				t.Errorf("a whole table is read:\n%s", strings.Join(plan, "\n"))
 			}
+		}
+	}
+}
+
+// Transfers in opposite directions would otherwise deadlock.
+func TestOneLineLocksItsAccountsInOrder(t *testing.T) {
+	t.Parallel()
+	db := testenv.Postgres(t).DB
+	db.MustExec(`INSERT INTO debitonce_accounts (id, unit, overdraft, opened_overdraft, external) VALUES ('a', 'u', 0, 0, true), ('b', 'u', 0, 0, true)`)
+	for _, transfer := range []Transfer{{ID: "up", From: "a", To: "b", Amount: 1}, {ID: "down", From: "b", To: "a", Amount: 1}} {
+		r, err := transfer.request()
+		if err != nil {
+			t.Fatal(err)
+		}
+		rival := db.MustBeginTx(t.Context(), nil)
+		var rivalPID int
+		if err := rival.Get(&rivalPID, `SELECT pg_backend_pid() FROM debitonce_accounts WHERE id = 'a' FOR UPDATE`); err != nil {
+			t.Fatal(err)
+		}
+		written := make(chan error)
+		go func() {
+			// This kind waits for a lock as long as it takes.
+			written <- database.For(db).Write(t.Context(), database.Migration, func(tx *database.Tx) error { return guess(t.Context(), tx, []*request{&r}) })
+		}()
+		testenv.Eventually(t, "the write to wait", func() (waits bool) {
+			return rival.Get(&waits, `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND $1 = ANY(pg_blocking_pids(pid)))`, rivalPID) == nil && waits
+		})
+		_, lockedEarly := rival.Exec(`SELECT FROM debitonce_accounts WHERE id = 'b' FOR UPDATE NOWAIT`)
+		if err := errors.Join(lockedEarly, rival.Rollback(), <-written); err != nil {
+			t.Errorf("%s: %v", transfer.ID, err)
 		}
 	}
 }

@@ -11,70 +11,55 @@ import (
 	"github.com/debitonce/debitonce/internal/database"
 )
 
+// The guarded UPDATE of account a by change c. The rules have checked the same,
+// and the table's CHECK stands behind both.
 const (
-	// The guarded UPDATE of account a by change c. The rules have checked the
-	// same, and the table's CHECK stands behind both.
-	//
 	// Entries are dated c.first_at to c.last_at. If the account already has a
 	// later one they all shift past it, so that within an account time order is
 	// commit order, and a statement's cursor cannot skip a late commit.
-	guardedUpdate = `UPDATE debitonce_accounts AS a SET
-		balance = a.balance + c.credit, held = a.held + c.reserved, version = a.version + c.steps,
+	applyChange = ` SET balance = a.balance + c.credit, held = a.held + c.reserved, version = a.version + c.steps,
 		moved_at = CASE WHEN c.first_at = 0 THEN a.moved_at WHEN a.moved_at < c.first_at THEN c.last_at
-			ELSE c.last_at + (a.moved_at + 1 - c.first_at) END
-		FROM %s
-		WHERE a.id = c.account AND (c.first_at = 0 OR NOT a.frozen)
-			AND (a.external OR a.balance + c.credit >= a.held + c.reserved - a.overdraft)`
-	insertLines = `INSERT INTO debitonce_journal
-		(id, line, amount, refund_of, metadata, from_account, to_account, from_balance, to_balance, from_at, to_at, at)`
+			ELSE c.last_at + (a.moved_at + 1 - c.first_at) END`
+	ifAllowed = ` WHERE a.id = c.account AND (c.first_at = 0 OR NOT a.frozen)
+		AND (a.external OR a.balance + c.credit >= a.held + c.reserved - a.overdraft)`
+	updateAccounts = `UPDATE debitonce_accounts AS a`
 )
 
-// writeStatement is one statement, so that a hot account is locked for one round
-// trip and the commit. It takes the changes, how many there must be, a row of
-// the accounts' opening balances and shifts, the time before the first line, and
-// the lines. The BETWEEN is always true: it has the planner expect few changes,
-// and so find each account by index, in the order given.
-func writeStatement(changes, count, base, stamp, lines string) string {
-	return `WITH changed AS (` +
-		fmt.Sprintf(guardedUpdate, changes+` AS c(account, credit, reserved, steps, first_at, last_at, n)`) + `
-			AND c.n BETWEEN 1 AND ` + count + `
-		RETURNING c.n, a.unit, a.balance, a.held, a.overdraft, a.external, a.frozen, a.version,
-			a.balance - c.credit AS opening, a.moved_at - c.last_at AS shift
+const (
+	insertLines = `INSERT INTO debitonce_journal
+		(id, line, amount, refund_of, metadata, from_account, to_account, from_balance, to_balance, from_at, to_at, at)`
+	writtenColumns = `unit, balance, held, overdraft, external, frozen, version`
+)
+
+// guardedChange is the guarded UPDATE from its SET on, with these expressions for the columns of c.
+func guardedChange(account, credit, reserved, steps, firstAt, lastAt string) string {
+	return strings.NewReplacer("c.account", account, "c.credit", credit, "c.reserved", reserved,
+		"c.steps", steps, "c.first_at", firstAt, "c.last_at", lastAt).Replace(applyChange + ifAllowed)
+}
+
+// writeMany is one statement, so that a hot account is locked for one round trip
+// and the commit. It takes the changes, how many there must be, the time before
+// the first line, and the lines. The BETWEEN is always true: it has the planner
+// expect few changes, and so find each account by index, in the order given.
+var writeMany = &database.Statement{Postgres: `WITH changed AS (` + updateAccounts + applyChange + `
+		FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[])
+			WITH ORDINALITY AS c(account, credit, reserved, steps, first_at, last_at, n)` + ifAllowed + `
+			AND c.n BETWEEN 1 AND $7::bigint
+		RETURNING c.n, ` + writtenColumns + `, a.balance - c.credit AS opening, a.moved_at - c.last_at AS shift
 	), posted AS (` + insertLines + `
 		SELECT l.id, l.line, nullif(l.amount, 0), nullif(l.refund_of, ''), nullif(l.metadata, ''), nullif(l.payer, ''), nullif(l.payee, ''),
 			base.opening[l.payer_n] + l.payer_sum, base.opening[l.payee_n] + l.payee_sum,
-			base.shift[l.payer_n] + l.n + ` + stamp + `, base.shift[l.payee_n] + l.n + ` + stamp + `, l.n + ` + stamp + `
-		FROM ` + base + ` AS base(opening, shift),
-			` + lines + ` AS l(id, line, amount, refund_of, metadata, payer, payee, payer_sum, payee_sum, payer_n, payee_n, n)
-	)`
-}
-
-const selectChanged = ` SELECT n, unit, balance, held, overdraft, external, frozen, version, ` + database.PostgresNow + ` FROM changed`
-
-var (
-	manyLines = writeStatement(
-		`unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[]) WITH ORDINALITY`, `$7::bigint`,
-		`(SELECT array_agg(opening ORDER BY n), array_agg(shift ORDER BY n) FROM changed HAVING count(*) = $7::bigint)`, `$8::bigint`,
-		`unnest($9::text[], $10::int[], $11::bigint[], $12::text[], $13::text[], $14::text[], $15::text[],
-			$16::bigint[], $17::bigint[], $18::int[], $19::int[]) WITH ORDINALITY`)
-	// For one line between two accounts, setting up the arrays costs more than the write.
-	oneLine = writeStatement(
-		`(VALUES ($1::text, $3::bigint, $5::bigint, $7::bigint, $9::bigint, $11::bigint, 1), ($2, $4, $6, $8, $10, $12, 2))`, `$13::int`,
-		`(SELECT ARRAY[x.opening, y.opening], ARRAY[x.shift, y.shift] FROM changed x, changed y WHERE x.n = 1 AND y.n = 2)`, `$14::bigint`,
-		`(SELECT $15::text, $16::int, $17::bigint, $18::text, $19::text, $20::text, $21::text, $22::bigint, $23::bigint, $24::int, $25::int, 1)`)
-
-	writeMany = &database.Statement{Postgres: manyLines + selectChanged}
-	writeOne  = &database.Statement{Postgres: oneLine + selectChanged}
-	// Nobody reads its answer before the commit, so it divides by zero unless both accounts changed.
-	writeLast = &database.Statement{Postgres: oneLine + ` SELECT 1 / (count(*) / 2) FROM changed`}
-)
+			base.shift[l.payer_n] + l.n + $8::bigint, base.shift[l.payee_n] + l.n + $8, l.n + $8
+		FROM (SELECT array_agg(opening ORDER BY n), array_agg(shift ORDER BY n) FROM changed HAVING count(*) = $7) AS base(opening, shift),
+			unnest($9::text[], $10::int[], $11::bigint[], $12::text[], $13::text[], $14::text[], $15::text[],
+				$16::bigint[], $17::bigint[], $18::int[], $19::int[])
+			WITH ORDINALITY AS l(id, line, amount, refund_of, metadata, payer, payee, payer_sum, payee_sum, payer_n, payee_n, n)
+	) SELECT n, ` + writtenColumns + `, ` + database.PostgresNow + ` FROM changed`}
 
 var (
 	// With a FROM clause SQLite would build a temporary table for each account.
-	changeAsArguments = strings.NewReplacer("FROM %s", "", "c.account", "$1", "c.credit", "$2", "c.reserved", "$3", "c.steps", "$4", "c.first_at", "$5", "c.last_at", "$6")
-
-	updateSQLite = &database.Statement{SQLite: changeAsArguments.Replace(guardedUpdate) + `
-		RETURNING id, unit, balance, held, overdraft, external, frozen, version, ` + database.SQLiteNow + `, moved_at - $6`}
+	updateSQLite = &database.Statement{SQLite: updateAccounts + guardedChange("$1", "$2", "$3", "$4", "$5", "$6") + `
+		RETURNING id, ` + writtenColumns + `, ` + database.SQLiteNow + `, moved_at - $6`}
 	insertSQLite = &database.Statement{SQLite: insertLines + ` VALUES ($1, $2, nullif($3, 0), nullif($4, ''), nullif($5, ''),
 		nullif($6, ''), nullif($7, ''), iif($3, $8, NULL), iif($3, $9, NULL), iif($3, $10, NULL), iif($3, $11, NULL), $12)`}
 )
@@ -92,10 +77,13 @@ func (b *book) write(ctx context.Context, tx *database.Tx) error {
 	// Holds go first, to keep them out of the time that a payee is locked.
 	err := b.writeHolds(ctx, tx)
 	if err == nil && len(changed) > 0 {
-		if tx.Postgres() {
-			err = b.writePostgres(ctx, tx, changed)
-		} else {
+		switch {
+		case !tx.Postgres():
 			err = b.writeSQLite(ctx, tx, changed)
+		case len(changed) == 2 && len(b.lines) == 1 && b.lines[0].from != nil:
+			err = b.writeLine(ctx, tx, changed)
+		default:
+			err = b.writePostgres(ctx, tx, changed)
 		}
 	}
 	// A twin took an id, a credit overflowed, or the guard of writeLast refused.
@@ -109,13 +97,11 @@ func (b *book) writePostgres(ctx context.Context, tx *database.Tx, changed []*ac
 	args := append(b.changeColumns(changed), len(changed), b.stamp-1)
 	args = append(args, b.lineColumns(func(*account) int64 { return 0 })...)
 	args = append(args, b.sideColumns(func(a *account, _ int) int64 { return a.change.position })...)
-	statement := writeMany
-	if len(changed) == 2 && len(b.lines) == 1 {
-		statement, args = writeOne, database.Spread(args)
-		if tx.CanCommitWith() && b.lines[0].metadata == "" {
-			return tx.CommitWith(writeLast, args...)
-		}
-	}
+	return b.runWrite(ctx, tx, writeMany, args, changed)
+}
+
+// runWrite runs a statement that returns each changed account, with its place in changed.
+func (b *book) runWrite(ctx context.Context, tx *database.Tx, statement *database.Statement, args []any, changed []*account) error {
 	var (
 		n, now  int64
 		stored  Account

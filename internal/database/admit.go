@@ -38,8 +38,9 @@ func (d *DB) admit(ctx context.Context, kind *Kind) (release func(), err error) 
 
 const (
 	rowQueues = 512
-	// rowWidth lets one transaction hold the row while the next stands ready at its lock.
-	rowWidth = 2
+	// rowWidth lets one transaction hold the row while a few stand ready at its lock.
+	// With fewer, the next is often still on its way; each one more wakes at every commit.
+	rowWidth = 4
 	// rowPatience bounds a wait that PostgreSQL's deadlock detector cannot see.
 	rowPatience = 100 * time.Millisecond
 )
@@ -47,8 +48,7 @@ const (
 var rowSeed = maphash.MakeSeed()
 
 // Queue waits behind this process's other transactions that named the row. It
-// guards nothing: it only spares PostgreSQL a crowd on one row lock,
-// each of which would wake and evaluate its statement again.
+// guards nothing: it only spares PostgreSQL a crowd on one row lock.
 func (t *Tx) Queue(row string) {
 	if t.turn != nil {
 		return

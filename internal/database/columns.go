@@ -85,27 +85,3 @@ func element[T any](column []T, n int) (value T, ok bool) {
 	}
 	return column[n], true
 }
-
-// Spread replaces each column of texts or numbers with its values, for a
-// statement that is written for a fixed number of rows.
-func Spread(args []any) []any {
-	spread := make([]any, 0, 2*len(args))
-	for _, arg := range args {
-		switch column := arg.(type) {
-		case []int64:
-			spread = appendEach(spread, column)
-		case []string:
-			spread = appendEach(spread, column)
-		default:
-			spread = append(spread, arg)
-		}
-	}
-	return spread
-}
-
-func appendEach[T any](args []any, column []T) []any {
-	for _, value := range column {
-		args = append(args, value)
-	}
-	return args
-}
