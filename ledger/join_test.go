@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -140,6 +141,20 @@ func TestHandlerLeavesThePayeeUnlocked(t *testing.T) {
 	}
 }
 
+// billShapes returns transfers that each pay the biller 20, and that a handler writes in different ways.
+func billShapes(suffix, payer string) []ledger.Transfer {
+	metadata := json.RawMessage(`{"meter":"\"7\" \\ '水' ` + suffix + `"}`)
+	whole := []ledger.Leg{{From: payer, To: "biller", Amount: 20}}
+	taxed := append([]ledger.Leg{{From: payer, To: "tax", Amount: 1}}, whole...)
+	return []ledger.Transfer{
+		{ID: "one leg" + suffix, Legs: whole},
+		{ID: "one leg with metadata" + suffix, Legs: whole, Metadata: metadata},
+		{ID: "two legs" + suffix, Legs: taxed},
+		{ID: "two legs with metadata" + suffix, Legs: taxed, Metadata: metadata},
+		{ID: "many legs" + suffix, Legs: slices.Repeat([]ledger.Leg{{From: payer, To: "biller", Amount: 1}}, 20)},
+	}
+}
+
 func TestPayeeChangedWhileAHandlerWorks(t *testing.T) {
 	t.Parallel()
 	for name, change := range map[string]func(s *shop){
@@ -153,23 +168,24 @@ func TestPayeeChangedWhileAHandlerWorks(t *testing.T) {
 		},
 		"deleted by hand": func(s *shop) { s.exec(`DELETE FROM debitonce_accounts WHERE id = 'biller'`) },
 	} {
-		for _, metadata := range []json.RawMessage{nil, []byte(`{"meter":7}`)} {
-			t.Run(name+string(metadata), func(t *testing.T) {
+		for _, bill := range billShapes("", "w") {
+			t.Run(name+"/"+bill.ID, func(t *testing.T) {
 				t.Parallel()
 				s := newShop(t, testenv.Postgres(t))
 				s.wallet("w", 100)
+				s.wallet("tax", 0)
 				var before map[string]ledger.Account
 				err := s.handle(func(ctx context.Context, _ *database.Tx, books *ledger.Ledger) error {
-					_, paid := books.Transfer(ctx, ledger.Transfer{ID: "bill", From: "w", To: "biller", Amount: 10, Metadata: metadata})
+					_, paid := books.Transfer(ctx, bill)
 					change(s)
 					var read error
-					before, read = s.Accounts(t.Context(), "w", "biller")
+					before, read = s.Accounts(t.Context(), "w", "biller", "tax")
 					return errors.Join(paid, read)
 				})
 				if !database.Retryable(err) {
 					t.Fatalf("got %v, want a retryable error", err)
 				}
-				if after, err := s.Accounts(t.Context(), "w", "biller"); err != nil || !maps.Equal(before, after) {
+				if after, err := s.Accounts(t.Context(), "w", "biller", "tax"); err != nil || !maps.Equal(before, after) {
 					t.Fatalf("the accounts went from %+v to %+v, %v", before, after, err)
 				}
 			})
@@ -177,24 +193,41 @@ func TestPayeeChangedWhileAHandlerWorks(t *testing.T) {
 	}
 }
 
+func TestRaceLostBeforeTheHandlersOwnSQLIsStillARace(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testenv.Postgres(t))
+	s.wallet("w", 100)
+	err := s.handle(func(ctx context.Context, tx *database.Tx, books *ledger.Ledger) error {
+		_, paid := books.Transfer(ctx, pay("bill", "w", 10))
+		_, frozen := s.UpdateAccount(t.Context(), "biller", ledger.AccountChange{Frozen: new(true)})
+		_, own := tx.ExecContext(ctx, `SAVEPOINT s`)
+		return errors.Join(paid, frozen, own)
+	})
+	if !database.Retryable(err) {
+		t.Fatalf("got %v, want a retryable error", err)
+	}
+	s.wantBalance("w", 100, 0)
+}
+
+// The shop's last check holds each running balance to the entries before it.
 func TestManyHandlersPayOneBiller(t *testing.T) {
 	eachShop(t, func(t *testing.T, s *shop) {
-		const payers, each = 8, 10
-		for i := range payers {
-			s.wallet(name("w", i), 100)
+		s.wallet("tax", 0)
+		var bills []ledger.Transfer
+		for i := range 16 {
+			s.wallet(name("w", i), 102)
+			bills = append(bills, billShapes(name("", i), name("w", i))...)
 		}
-		wantOutcomes(t, race(payers*each, func(i int) ledger.Result {
-			return inHandler(t.Context(), s.env.DB, s.Ledger, pay(name("bill", i), name("w", i%payers), 3))
-		}), map[string]int{"done": payers * each})
-		s.wantBalance("biller", 3*payers*each, 0)
-		entries := s.entries("biller", ledger.Page{Limit: payers * each})
-		for i, entry := range entries {
-			if entry.Balance != 3*int64(i+1) {
-				t.Fatalf("entry %d is %+v", i, entry)
+		wantOutcomes(t, race(len(bills), func(i int) ledger.Result {
+			return inHandler(t.Context(), s.env.DB, s.Ledger, bills[i])
+		}), map[string]int{"done": len(bills)})
+		if biller := s.account("biller"); biller.Balance != 20*int64(len(bills)) || biller.Version != int64(len(bills)) {
+			t.Fatalf("after %d bills the biller is %+v", len(bills), biller)
+		}
+		for _, bill := range bills {
+			if stored := s.must(bill); !stored.Replayed || string(stored.Metadata) != string(bill.Metadata) {
+				t.Errorf("%+v was stored as %+v", bill, stored)
 			}
-		}
-		if version := s.account("biller").Version; len(entries) != payers*each || version != payers*each {
-			t.Fatalf("%d entries, version %d", len(entries), version)
 		}
 	})
 }

@@ -1,5 +1,7 @@
 package ledger
 
+import "github.com/debitonce/debitonce/internal/database"
+
 // column returns one value for each row.
 func column[Row, Value any](rows []Row, value func(Row) Value) []Value {
 	values := make([]Value, len(rows))
@@ -44,7 +46,7 @@ func (b *book) lineColumns(opening func(*account) int64) []any {
 		column(b.lines, func(l line) int64 { return l.number }),
 		column(b.lines, func(l line) int64 { return l.amount }),
 		column(b.lines, func(l line) string { return l.refundOf }),
-		column(b.lines, func(l line) string { return l.metadata }),
+		database.Private(column(b.lines, func(l line) string { return l.metadata })),
 		column(b.lines, func(l line) string { return name(l.from) }),
 		column(b.lines, func(l line) string { return name(l.to) }),
 	}, b.sideColumns(func(a *account, i int) int64 {

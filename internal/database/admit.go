@@ -60,3 +60,6 @@ func (t *Tx) Queue(row string) {
 	case <-time.After(rowPatience):
 	}
 }
+
+// crowded reports whether others have named the row that t queued for.
+func (t *Tx) crowded() bool { return len(t.turn) > 1 }

@@ -17,6 +17,8 @@ func asArrays(args []any) []any {
 			out[i] = arrayLiteral(column, func(b []byte, n int64) []byte { return strconv.AppendInt(b, n, 10) })
 		case []string:
 			out[i] = arrayLiteral(column, appendQuoted)
+		case Private:
+			out[i] = arrayLiteral(column, appendQuoted)
 		case [][]byte:
 			out[i] = arrayLiteral(column, func(b, blob []byte) []byte { return hex.AppendEncode(append(b, `\\x`...), blob) })
 		}
@@ -58,6 +60,8 @@ func eachRow(args []any, run func([]any) error) error {
 			case []int64:
 				row[i], more = element(column, n)
 			case []string:
+				row[i], more = element(column, n)
+			case Private:
 				row[i], more = element(column, n)
 			case [][]byte:
 				var blob []byte

@@ -49,6 +49,9 @@ func Deadlock(err error) bool { return SQLState(err) == "40P01" }
 // LockTimeout reports whether a statement gave up waiting for a row.
 func LockTimeout(err error) bool { return SQLState(err) == "55P03" }
 
+// Aborted reports whether a statement was refused because an earlier one in its transaction failed.
+func Aborted(err error) bool { return SQLState(err) == "25P02" }
+
 // UniqueViolation reports whether a unique index refused a row.
 func UniqueViolation(err error) bool {
 	code := sqliteCode(err)

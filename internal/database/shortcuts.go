@@ -3,6 +3,7 @@ package database
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // Shortcuts lets the project's own connections save a round trip at each end of
@@ -13,7 +14,7 @@ type Shortcuts struct {
 	// Taken is set by a connection that sent Begin, saw to it that the commit is
 	// synchronous, and will send Last.
 	Taken bool
-	// Last, if set, goes with COMMIT. Its Args are single texts and numbers.
+	// Last, if set, goes with COMMIT. Its Args are single texts, numbers and Expressions.
 	Last *Statement
 	Args []any
 }
@@ -29,20 +30,44 @@ func ShortcutsFrom(ctx context.Context) *Shortcuts {
 	return shortcuts
 }
 
-// CanCommitWith reports whether the deferred write may end in CommitWith.
-func (t *Tx) CanCommitWith() bool {
-	return t.ending && t.shortcuts.Taken && !t.db.unprepared.Load()
-}
+// Private is a column of texts that must stay out of PostgreSQL's log.
+type Private []string
 
-// CommitWith sends s and COMMIT together, so that no row which s locks waits on
-// the network. s must fail by itself if it is not to commit. PostgreSQL logs the
-// arguments of one that fails, so they must not be private.
+// Expression is an argument of Shortcuts.Last that is SQL of our own, not to be quoted.
+type Expression string
+
+// A private column travels ahead as a parameter, and waits in a setting of the transaction.
+var sendAhead = &Statement{Postgres: `SELECT set_config('debitonce.private', $1, true) IS NULL`}
+
+const sentAhead Expression = `current_setting('debitonce.private')::text[]`
+
+// RunLast runs the last statement of a deferred write, which must fail by itself
+// if it is not to commit. Where it can, it sends COMMIT in the same message, so
+// that no row which s locks waits on the network. PostgreSQL then logs the
+// arguments if s fails, but for one that may be Private.
 //
 // Like Run, it returns the error of s. Write reports that of COMMIT.
-func (t *Tx) CommitWith(s *Statement, args ...any) error {
-	t.shortcuts.Last, t.shortcuts.Args = s, args
+func (t *Tx) RunLast(ctx context.Context, s *Statement, args ...any) error {
+	private := slices.IndexFunc(args, holdsPrivateText)
+	// Sending ahead takes back the round trip saved, so it pays only while others wait for the row.
+	if !t.ending || !t.shortcuts.Taken || t.db.unprepared.Load() || private >= 0 && !t.crowded() {
+		return t.Run(ctx, s, nil, args...)
+	}
+	literals := asArrays(args)
+	if private >= 0 {
+		if err := t.Run(ctx, sendAhead, nil, literals[private]); err != nil {
+			return err
+		}
+		literals[private] = sentAhead
+	}
+	t.shortcuts.Last, t.shortcuts.Args = s, literals
 	if err := t.commit(); errors.Is(err, ErrLastFailed) {
 		return err
 	}
 	return nil
+}
+
+func holdsPrivateText(arg any) bool {
+	column, _ := arg.(Private)
+	return slices.ContainsFunc(column, func(text string) bool { return text != "" })
 }

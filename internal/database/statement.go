@@ -8,9 +8,9 @@ import (
 // Statement is one piece of SQL. Keep it in a package variable: its address
 // keys the cache of prepared statements. Both dialects take $1, $2 and so on.
 //
-// Arguments of type []string, []int64 and [][]byte are columns of one length.
-// PostgreSQL gets them as arrays. The SQLite text is run once for each row,
-// with that row's values in their place.
+// Arguments of type []string, Private, []int64 and [][]byte are columns of one
+// length. PostgreSQL gets them as arrays. The SQLite text is run once for each
+// row, with that row's values in their place.
 type Statement struct {
 	Postgres string
 	// SQLite may be left empty if it is the same.

@@ -71,6 +71,9 @@ func (d *DB) Write(ctx context.Context, kind *Kind, do func(*Tx) error) error {
 		return NotDone(err)
 	}
 	if err := do(tx); err != nil {
+		if tx.failed != nil && Aborted(err) { // It only echoes the failure of a deferred write.
+			return NotDone(tx.failed)
+		}
 		return err
 	}
 	tx.ending = true

@@ -11,8 +11,6 @@ import (
 	"github.com/debitonce/debitonce/internal/database"
 )
 
-const inFailedTransaction = "25P02"
-
 // transaction is one that debitonce began.
 type transaction struct {
 	*conn
@@ -28,7 +26,7 @@ func (t transaction) Commit() error {
 	if err == nil {
 		err = t.send("EXECUTE " + name + "(" + literals(t.shortcuts.Args) + "); COMMIT")
 		// A failed COMMIT ends the transaction. A failed statement leaves it open, refusing all else.
-		if database.SQLState(err) == "" || database.SQLState(t.send("SELECT")) != inFailedTransaction {
+		if database.SQLState(err) == "" || !database.Aborted(t.send("SELECT")) {
 			return err
 		}
 	}
@@ -57,7 +55,11 @@ func (c *conn) prepare(s *database.Statement) (string, error) {
 func literals(args []any) string {
 	quoted := make([]string, len(args))
 	for i, arg := range args {
-		quoted[i] = pq.QuoteLiteral(fmt.Sprint(arg))
+		if expression, ok := arg.(database.Expression); ok {
+			quoted[i] = string(expression)
+		} else {
+			quoted[i] = pq.QuoteLiteral(fmt.Sprint(arg))
+		}
 	}
 	return strings.Join(quoted, ",")
 }
