@@ -52,9 +52,15 @@ func (t *table) addGuards() {
 	t.add("wrap-replay", "proxy", replays.behind(proxyFront), replays.behind(plainProxyFront), both(onPostgres, noTarget)...)
 
 	unguarded := byHandOverHTTP(payingUnderKey(toRandomPayee)).after(neverRedis).named("by hand, unguarded")
-	t.add("atomic", "http", atomicHandler(toRandomPayee, 0), unguarded, everywhere(onPostgres, times(0.8), noTarget)...)
+	t.add("atomic", "http", atomicHandler(toRandomPayee, billHandler{}), unguarded, everywhere(onPostgres, times(0.8), noTarget)...)
 	const pause = 5 * time.Millisecond
-	t.add("atomic-5ms-hot", "http", atomicHandler(toOneBiller, pause), atomicHandler(toOwnBiller, pause).named("distinct billers"),
+	t.addOneBiller("atomic-5ms-hot", billHandler{Pause: pause})
+	t.addOneBiller("atomic-5ms-hot-metadata", billHandler{Pause: pause, Metadata: `{"meter":"A-1029","period":"2026-12"}`})
+	t.addOneBiller("atomic-5ms-hot-2-legs", billHandler{Pause: pause, Fee: 25})
+}
+
+func (t *table) addOneBiller(name string, handler billHandler) {
+	t.add(name, "http", atomicHandler(toOneBiller, handler), atomicHandler(toOwnBiller, handler).named("distinct billers"),
 		setting{onPostgres, 32, times(0.7)})
 }
 

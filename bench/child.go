@@ -49,8 +49,8 @@ type job struct {
 	// For servers.
 	Status   int
 	Body     string
-	Pause    time.Duration
 	Upstream string
+	Handler  billHandler
 
 	// For callers.
 	Work            string

@@ -93,7 +93,22 @@ func (c *child) bareHandler() http.HandlerFunc {
 	}
 }
 
-// atomicHandler debits, and then works for Pause.
+// billHandler is what the handler behind Atomic does: it debits, and then works for Pause.
+type billHandler struct {
+	Pause    time.Duration
+	Metadata string
+	// Fee, if there is one, is a second leg to the same payee.
+	Fee int64
+}
+
+func (h billHandler) transfer(p baseline.Payment) ledger.Transfer {
+	legs := []ledger.Leg{{From: p.From, To: p.To, Amount: p.Amount}}
+	if h.Fee > 0 {
+		legs = append(legs, ledger.Leg{From: p.From, To: p.To, Amount: h.Fee})
+	}
+	return ledger.Transfer{ID: p.ID, Legs: legs, Metadata: []byte(h.Metadata)}
+}
+
 func (c *child) atomicHandler() http.Handler {
 	books := ledger.New(c.db, ledger.Config{})
 	c.later(func() error { books.Close(); return nil })
@@ -102,11 +117,11 @@ func (c *child) atomicHandler() http.Handler {
 		if err := json.UnmarshalRead(r.Body, &p); err != nil {
 			return err
 		}
-		receipt, err := books.In(tx).Transfer(r.Context(), ledger.Transfer{ID: p.ID, From: p.From, To: p.To, Amount: p.Amount})
+		receipt, err := books.In(tx).Transfer(r.Context(), c.Handler.transfer(p))
 		if err != nil {
 			return err
 		}
-		time.Sleep(c.Pause)
+		time.Sleep(c.Handler.Pause)
 		p.At, p.Balance = receipt.At, receipt.Balance
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusCreated)

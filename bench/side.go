@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/debitonce/debitonce/bench/internal/baseline"
 	"github.com/debitonce/debitonce/bench/internal/delay"
 	"github.com/debitonce/debitonce/bench/internal/load"
 )
@@ -100,10 +101,11 @@ func distantAPI(w work) side {
 	})
 }
 
-func atomicHandler(next pattern, pause time.Duration) side {
+func atomicHandler(next pattern, handler billHandler) side {
 	w := payingUnderKey(next)
+	w.legs = int64(len(handler.transfer(baseline.Payment{}).Legs))
 	return onBooks(w, func(t *trial) (result, error) {
-		r, err := t.driveServers(w, t.child(job{Role: serveAtomic, DB: t.dbURL, Redis: t.redisURL, Pause: pause}))
+		r, err := t.driveServers(w, t.child(job{Role: serveAtomic, DB: t.dbURL, Redis: t.redisURL, Handler: handler}))
 		return r, cmp.Or(err, t.checkStoredResponses(r.Tally[load.Done]))
 	})
 }
