@@ -15,8 +15,6 @@ type book struct {
 	stamp int64
 	// assumed makes every account exist and have no floor; see guess.
 	assumed bool
-	// deferred says that its write comes when nobody needs the book any more.
-	deferred bool
 
 	lines        []line
 	changedHolds []*hold

@@ -40,14 +40,14 @@ func (l *Ledger) decideInTx(ctx context.Context, requests []*request) error {
 		}
 		p = &pending{book: newBook(len(requests)), crossings: l.crossings}
 	}
-	p.deferred = l.tx.Defer(p)
+	deferred := l.tx.Defer(p)
 	if err := findAccounts(ctx, l.tx, requests); err != nil {
 		return err
 	}
 	// A batch works on no handler's time, and locks in one order like every other.
-	lockPayees := !p.deferred || l.tx.Kind() == database.Batch || l.crossings.has(requests)
+	lockPayees := !deferred || l.tx.Kind() == database.Batch || l.crossings.has(requests)
 	err := p.apply(ctx, l.tx, requests, lockPayees)
-	if err == nil && !p.deferred {
+	if err == nil && !deferred {
 		// Cut short between its statements, it would leave half a write in a usable transaction.
 		return p.write(context.WithoutCancel(ctx), l.tx)
 	}

@@ -199,9 +199,30 @@ func TestRaceLostBeforeTheHandlersOwnSQLIsStillARace(t *testing.T) {
 	s.wallet("w", 100)
 	err := s.handle(func(ctx context.Context, tx *database.Tx, books *ledger.Ledger) error {
 		_, paid := books.Transfer(ctx, pay("bill", "w", 10))
-		_, frozen := s.UpdateAccount(t.Context(), "biller", ledger.AccountChange{Frozen: new(true)})
+		s.must(pay("bill", "bank", 10))
 		_, own := tx.ExecContext(ctx, `SAVEPOINT s`)
-		return errors.Join(paid, frozen, own)
+		return errors.Join(paid, own)
+	})
+	if !database.Retryable(err) {
+		t.Fatalf("got %v, want a retryable error", err)
+	}
+	s.wantBalance("w", 100, 0)
+}
+
+func TestPayeeFrozenBeforeTheHandlersOwnSQLDoesNotFailIt(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testenv.Postgres(t))
+	s.wallet("w", 100)
+	err := s.handle(func(ctx context.Context, tx *database.Tx, books *ledger.Ledger) error {
+		_, paid := books.Transfer(ctx, pay("bill", "w", 10))
+		_, frozen := s.UpdateAccount(t.Context(), "biller", ledger.AccountChange{Frozen: new(true)})
+		// Under SERIALIZABLE the database itself ends the transaction.
+		var isolation string
+		known := tx.GetContext(ctx, &isolation, `SHOW transaction_isolation`)
+		if _, own := tx.ExecContext(ctx, `SAVEPOINT s`); own != nil && isolation == "read committed" {
+			t.Errorf("the handler's own SQL got %v", own)
+		}
+		return errors.Join(paid, frozen, known)
 	})
 	if !database.Retryable(err) {
 		t.Fatalf("got %v, want a retryable error", err)

@@ -23,7 +23,7 @@ func TestPlansMadeOnEmptyTablesGoByKey(t *testing.T) {
 		byKey     = regexp.MustCompile(`(Index|Recheck) Cond`)
 	)
 	for _, s := range []*database.Statement{
-		writeMany, writePayerFirst, writePayeeFirst, deferredOne, deferredFew,
+		writeMany, writePayerFirst, writePayeeFirst, lastOne, lastFew,
 		lockAccounts, lockPayer, selectExpired, selectLines, selectHolds, selectRefunded, deleteReserves, selectLocked, selectTerms,
 	} {
 		parameters := len(sortedSet(parameter.FindAllString(s.Postgres, -1)))

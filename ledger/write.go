@@ -45,8 +45,8 @@ var (
 		nullif($6, ''), nullif($7, ''), iif($3, $8, NULL), iif($3, $9, NULL), iif($3, $10, NULL), iif($3, $11, NULL), $12)`}
 )
 
-// write stores the book's changes and, unless it is deferred, leaves in it the accounts
-// as they now stand. It returns ErrRaced if the database no longer allows a change.
+// write stores the book's changes and, unless the transaction is ending, leaves in it the
+// accounts as they now stand. It returns ErrRaced if the database no longer allows a change.
 func (b *book) write(ctx context.Context, tx *database.Tx) error {
 	changed := make([]*account, 0, len(b.accounts))
 	for _, a := range b.accounts {
@@ -64,7 +64,7 @@ func (b *book) write(ctx context.Context, tx *database.Tx) error {
 			err = b.writeSQLite(ctx, tx, changed)
 		}
 	}
-	// A twin took an id, a credit overflowed, or the guard of a deferred write refused.
+	// A twin took an id, a credit overflowed, or the guard of lastOne or lastFew refused.
 	if state := database.SQLState(err); database.UniqueViolation(err) || state == "22003" || state == "22012" {
 		return fmt.Errorf("%w: %w", database.ErrRaced, err)
 	}

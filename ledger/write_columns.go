@@ -11,7 +11,7 @@ func column[Row, Value any](rows []Row, value func(Row) Value) []Value {
 	return values
 }
 
-// changeColumns returns the change c of guardedUpdate, and numbers the accounts.
+// changeColumns returns the change c of applyChange, and numbers the accounts.
 func (b *book) changeColumns(changed []*account) []any {
 	for i, a := range changed {
 		a.change.position = int64(i + 1)

@@ -43,13 +43,14 @@ func manyLines(changeAccounts, query string) *database.Statement {
 }
 
 // oneLine is for a single leg, where setting up the arrays would cost more than the write.
-// updatePayee runs up to the SET, and the query sees the columns of payer and payee.
-func oneLine(updatePayee, columns, query string) *database.Statement {
+// It takes the first seven of lineColumns, the line's time, and then for payer and payee the change in held and in version.
+// changePayee runs up to the SET, and the query sees the columns of payer and payee.
+func oneLine(changePayee, columns, query string) *database.Statement {
 	debit := guardedChange("$6::text", "-$3::bigint", "$9::bigint", "$10::bigint", "$8::bigint", "$8")
-	credit := guardedChange("$7::text", "$3", "$11::bigint", "$12::bigint", "$8", "$8")
+	credit := guardedChange("$7::text", "$3", "$11::bigint", "$12::bigint", "$8::bigint", "$8")
 	returning := ` RETURNING moved_at, ` + columns
 	return &database.Statement{Postgres: `WITH payer AS (` + updateAccounts + debit + returning + `),
-		payee AS (` + updatePayee + credit + returning + `),
+		payee AS (` + changePayee + credit + returning + `),
 		posted AS (` + insertLines + ` SELECT $1::text, $2::int, $3, nullif($4::text, ''), nullif(($5::text[])[1], ''), $6, $7,
 			payer.balance, payee.balance, payer.moved_at, payee.moved_at, $8 FROM payer, payee) ` + query}
 }
@@ -61,8 +62,8 @@ func (b *book) writePostgres(ctx context.Context, tx *database.Tx, changed []*ac
 	args := append(b.changeColumns(changed), len(changed), b.stamp-1)
 	args = append(args, b.lineColumns(func(*account) int64 { return 0 })...)
 	args = append(args, b.sideColumns(func(a *account, _ int) int64 { return a.change.position })...)
-	if b.deferred && max(len(changed), len(b.lines)) <= few {
-		return tx.RunLast(ctx, deferredFew, args...)
+	if tx.Ending() && max(len(changed), len(b.lines)) <= few {
+		return tx.RunLast(ctx, lastFew, args...)
 	}
 	return b.writeAndRead(ctx, tx, writeMany, args, changed)
 }
@@ -74,8 +75,8 @@ func (b *book) writeOneLine(ctx context.Context, tx *database.Tx, changed []*acc
 		l.from.change.held, l.from.change.version, l.to.change.held, l.to.change.version,
 	}
 	switch {
-	case b.deferred:
-		return tx.RunLast(ctx, deferredOne, args...)
+	case tx.Ending():
+		return tx.RunLast(ctx, lastOne, args...)
 	case changed[0] == l.from:
 		return b.writeAndRead(ctx, tx, writePayerFirst, args, changed)
 	default:

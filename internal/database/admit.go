@@ -61,5 +61,5 @@ func (t *Tx) Queue(row string) {
 	}
 }
 
-// crowded reports whether others have named the row that t queued for.
+// crowded reports whether others share the queue in which t got its turn.
 func (t *Tx) crowded() bool { return len(t.turn) > 1 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 )
 
 // Shortcuts lets the project's own connections save a round trip at each end of
@@ -37,28 +38,31 @@ type Private []string
 type Expression string
 
 // A private column travels ahead as a parameter, and waits in a setting of the transaction.
-var sendAhead = &Statement{Postgres: `SELECT set_config('debitonce.private', $1, true) IS NULL`}
+var sendAhead = &Statement{Postgres: `SELECT set_config($1, $2, true) IS NULL`}
 
-const sentAhead Expression = `current_setting('debitonce.private')::text[]`
+// Ending reports whether only the deferred write and COMMIT are left.
+func (t *Tx) Ending() bool { return t.ending }
 
-// RunLast runs the last statement of a deferred write, which must fail by itself
-// if it is not to commit. Where it can, it sends COMMIT in the same message, so
-// that no row which s locks waits on the network. PostgreSQL then logs the
-// arguments if s fails, but for one that may be Private.
+// RunLast runs the last statement of a transaction that is Ending. s must fail by
+// itself if it is not to commit. Where it can, RunLast sends COMMIT in the same
+// message, so that no row which s locks waits on the network. If s then fails,
+// PostgreSQL logs all its arguments that are not Private.
 //
 // Like Run, it returns the error of s. Write reports that of COMMIT.
 func (t *Tx) RunLast(ctx context.Context, s *Statement, args ...any) error {
-	private := slices.IndexFunc(args, holdsPrivateText)
 	// Sending ahead takes back the round trip saved, so it pays only while others wait for the row.
-	if !t.ending || !t.shortcuts.Taken || t.db.unprepared.Load() || private >= 0 && !t.crowded() {
+	if !t.shortcuts.Taken || t.db.unprepared.Load() || slices.ContainsFunc(args, holdsPrivateText) && !t.crowded() {
 		return t.Run(ctx, s, nil, args...)
 	}
 	literals := asArrays(args)
-	if private >= 0 {
-		if err := t.Run(ctx, sendAhead, nil, literals[private]); err != nil {
-			return err
+	for i, arg := range args {
+		if holdsPrivateText(arg) {
+			setting := "debitonce.private_" + strconv.Itoa(i)
+			if err := t.Run(ctx, sendAhead, nil, setting, literals[i]); err != nil {
+				return err
+			}
+			literals[i] = Expression(`current_setting('` + setting + `')::text[]`)
 		}
-		literals[private] = sentAhead
 	}
 	t.shortcuts.Last, t.shortcuts.Args = s, literals
 	if err := t.commit(); errors.Is(err, ErrLastFailed) {

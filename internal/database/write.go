@@ -47,10 +47,10 @@ const beginTimeout = 5 * time.Second
 
 // Write runs do in a transaction, then the deferred writes, then COMMIT.
 //
-// An error from do is returned as it is; pass the database's through NotDone.
-// Any other is unavailable (rolled back) or outcome_unknown. A panic rolls
-// back. ctx bounds only the wait to begin: a cancelled commit can report
-// success before a synchronous standby has it.
+// An error from do is returned as it is, unless it only echoes the failure of a
+// deferred write; pass the database's through NotDone. Any other is unavailable
+// (rolled back) or outcome_unknown. A panic rolls back. ctx bounds only the wait
+// to begin: a cancelled commit can report success before a synchronous standby has it.
 func (d *DB) Write(ctx context.Context, kind *Kind, do func(*Tx) error) error {
 	txCtx, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
@@ -71,7 +71,7 @@ func (d *DB) Write(ctx context.Context, kind *Kind, do func(*Tx) error) error {
 		return NotDone(err)
 	}
 	if err := do(tx); err != nil {
-		if tx.failed != nil && Aborted(err) { // It only echoes the failure of a deferred write.
+		if tx.failed != nil && Aborted(err) {
 			return NotDone(tx.failed)
 		}
 		return err
