@@ -6,16 +6,25 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/debitonce/debitonce/internal/database"
 	"github.com/debitonce/debitonce/internal/testenv"
 )
+
+// withTwoAccounts is a PostgreSQL database that holds a and b, both without a floor.
+func withTwoAccounts(t *testing.T) *sqlx.DB {
+	t.Helper()
+	db := testenv.Postgres(t).DB
+	db.MustExec(`INSERT INTO debitonce_accounts (id, unit, overdraft, opened_overdraft, external) VALUES ('a', 'u', 0, 0, true), ('b', 'u', 0, 0, true)`)
+	return db
+}
 
 // A batch's plans are cached, perhaps just after a vacuum found the tables
 // empty. Each must still look rows up by key once the tables have grown.
 func TestPlansMadeOnEmptyTablesGoByKey(t *testing.T) {
 	t.Parallel()
-	db := testenv.Postgres(t).DB
-	db.MustExec(`INSERT INTO debitonce_accounts (id, unit, overdraft, opened_overdraft, external) VALUES ('a', 'u', 0, 0, true), ('b', 'u', 0, 0, true)`)
+	db := withTwoAccounts(t)
 	db.MustExec(`VACUUM ANALYZE debitonce_accounts, debitonce_journal, debitonce_holds, debitonce_reserves`)
 	var (
 		parameter = regexp.MustCompile(`\$\d+`)
@@ -52,8 +61,7 @@ func TestPlansMadeOnEmptyTablesGoByKey(t *testing.T) {
 // Transfers in opposite directions would otherwise deadlock.
 func TestOneLineLocksItsAccountsInOrder(t *testing.T) {
 	t.Parallel()
-	db := testenv.Postgres(t).DB
-	db.MustExec(`INSERT INTO debitonce_accounts (id, unit, overdraft, opened_overdraft, external) VALUES ('a', 'u', 0, 0, true), ('b', 'u', 0, 0, true)`)
+	db := withTwoAccounts(t)
 	for _, transfer := range []Transfer{{ID: "up", From: "a", To: "b", Amount: 1}, {ID: "down", From: "b", To: "a", Amount: 1}} {
 		r, err := transfer.request()
 		if err != nil {

@@ -9,7 +9,7 @@ package ledger
 // Nobody reads their answer, so they divide by zero unless every account changed.
 // That also undoes the row they would make for an account that was deleted by hand.
 var (
-	lastOne = oneLine(byConflict(`$7::text`, `payer`), `unit, balance`, `SELECT 1 / count(*) FROM payee WHERE unit <> ''`)
+	lastOne = oneLine(byConflict(`$7::text`, `payer`), `SELECT 1 / count(*) FROM payee WHERE unit <> ''`)
 	lastFew = manyLines(byConflict(`id`, `unnest($1::text[]) AS id`)+
 		guardedChange("excluded.id", ofAccount("$2"), ofAccount("$3"), ofAccount("$4"), ofAccount("$5"), ofAccount("$6"))+`
 		RETURNING array_position($1, a.id) AS n, unit, a.balance - `+ofAccount("$2")+` AS opening, a.moved_at - `+ofAccount("$6")+` AS shift`,

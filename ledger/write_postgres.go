@@ -19,8 +19,8 @@ var (
 		selectWritten("n", "changed"))
 
 	// The order of the query is the order of the locks.
-	writePayerFirst = oneLine(updateAccounts, writtenColumns, selectWritten("1", "payer")+` UNION ALL `+selectWritten("2", "payee"))
-	writePayeeFirst = oneLine(updateAccounts, writtenColumns, selectWritten("1", "payee")+` UNION ALL `+selectWritten("2", "payer"))
+	writePayerFirst = oneLine(updateAccounts, selectWritten("1", "payer")+` UNION ALL `+selectWritten("2", "payee"))
+	writePayeeFirst = oneLine(updateAccounts, selectWritten("1", "payee")+` UNION ALL `+selectWritten("2", "payer"))
 )
 
 // selectWritten reads accounts back, each with its place among those changed.
@@ -44,11 +44,11 @@ func manyLines(changeAccounts, query string) *database.Statement {
 
 // oneLine is for a single leg, where setting up the arrays would cost more than the write.
 // It takes the first seven of lineColumns, the line's time, and then for payer and payee the change in held and in version.
-// changePayee runs up to the SET, and the query sees the columns of payer and payee.
-func oneLine(changePayee, columns, query string) *database.Statement {
+// changePayee runs up to the SET, and the query sees writtenColumns of payer and payee.
+func oneLine(changePayee, query string) *database.Statement {
 	debit := guardedChange("$6::text", "-$3::bigint", "$9::bigint", "$10::bigint", "$8::bigint", "$8")
 	credit := guardedChange("$7::text", "$3", "$11::bigint", "$12::bigint", "$8::bigint", "$8")
-	returning := ` RETURNING moved_at, ` + columns
+	const returning = ` RETURNING moved_at, ` + writtenColumns
 	return &database.Statement{Postgres: `WITH payer AS (` + updateAccounts + debit + returning + `),
 		payee AS (` + changePayee + credit + returning + `),
 		posted AS (` + insertLines + ` SELECT $1::text, $2::int, $3, nullif($4::text, ''), nullif(($5::text[])[1], ''), $6, $7,
