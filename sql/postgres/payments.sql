@@ -41,30 +41,15 @@ GROUP BY 1, 2, 3;
 -- The one write of the ledger. It is a single statement so that a busy account stays locked
 -- for only one round trip and the commit. It returns the accounts as they were, or nothing,
 -- having changed nothing, if one of them is missing or would fall below its floor.
-WITH locked AS MATERIALIZED (
-    SELECT c.*, a.unit, a.balance, a.held, a.overdraft, a.external, a.frozen, a.version, a.ceiling, a.closed, a.booked_at
-    FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])
-            WITH ORDINALITY AS c (id, credit, reserved, versions, last_tick, n),
-        LATERAL (SELECT * FROM debitonce_accounts WHERE id = c.id FOR NO KEY UPDATE) a
-    -- Always true. It has the planner expect few accounts, and so find each by index and keep its plan.
-    WHERE c.n BETWEEN 1 AND $6::bigint
-), booking AS MATERIALIZED (
+WITH booking AS MATERIALIZED (
     -- The time is read once every account is locked, and is later than all their entries
     -- even if the clock has stepped back. Each transfer adds its own tick to it.
-    SELECT greatest((date_part('epoch', clock_timestamp()) * 1000000)::bigint, max(booked_at) + 1) AS at,
-        array_agg(balance ORDER BY n) AS opening
-    FROM locked
-    HAVING count(*) FILTER (WHERE external OR balance + credit >= held + reserved - overdraft) = $6::bigint
-), booked AS MATERIALIZED (
-    -- A join copies this row for each account, so it leaves out the array, which is as long as the batch.
-    SELECT at FROM booking
-), changed AS (
-    UPDATE debitonce_accounts a
-    SET balance = a.balance + c.credit, held = a.held + c.reserved, version = a.version + c.versions,
-        booked_at = CASE WHEN c.last_tick < 0 THEN a.booked_at ELSE booked.at + c.last_tick END
-    FROM locked c, booked
-    -- With a plain "=", a plan made while the table was tiny would read the whole index for each account.
-    WHERE a.id = ANY(ARRAY[c.id])
+    SELECT greatest((date_part('epoch', clock_timestamp()) * 1000000)::bigint, max(a.booked_at) + 1) AS at,
+        array_agg(a.balance) AS opening
+    -- In a select list the arrays are read in step, without first being copied. The look-ups keep their order.
+    FROM (SELECT unnest((SELECT $1::text[])) AS id, unnest($2::bigint[]) AS credit, unnest($3::bigint[]) AS reserved) c,
+        LATERAL (SELECT * FROM debitonce_accounts WHERE id = c.id FOR NO KEY UPDATE) a
+    HAVING count(*) FILTER (WHERE a.external OR a.balance + c.credit >= a.held + c.reserved - a.overdraft) = $6::bigint
 ), posted AS (
     INSERT INTO debitonce_journal (id, line_number, at, amount, refund_of, metadata,
         from_account, from_balance, debited_at, to_account, to_balance, credited_at)
@@ -72,7 +57,6 @@ WITH locked AS MATERIALIZED (
         nullif(l.amount, 0), nullif(l.refund_of, ''), nullif(l.metadata, ''),
         nullif(l.payer, ''), booking.opening[l.payer_n] + l.payer_sum, CASE WHEN l.amount > 0 THEN booking.at + l.tick END,
         nullif(l.payee, ''), booking.opening[l.payee_n] + l.payee_sum, CASE WHEN l.amount > 0 THEN booking.at + l.tick END
-    -- In a select list the arrays are read in step, without first being copied.
     FROM booking, (SELECT unnest($8::text[]) AS id, unnest($9::int[]) AS number, unnest($10::int[]) AS tick,
         unnest($11::bigint[]) AS amount, unnest($12::text[]) AS refund_of, unnest($13::text[]) AS metadata,
         unnest($14::text[]) AS payer, unnest($15::int[]) AS payer_n, unnest($16::bigint[]) AS payer_sum,
@@ -80,9 +64,18 @@ WITH locked AS MATERIALIZED (
 ), recorded AS (
     INSERT INTO debitonce_outbox (at, events) SELECT at, $20::bytea FROM booking WHERE $20 <> ''
 )
-SELECT id, unit, balance, held, overdraft, external, frozen, version, ceiling, closed, booked.at,
-    (date_part('epoch', clock_timestamp()) * 1000000)::bigint
-FROM locked, booked;
+-- This reads booking in sub-selects, since a join would copy its array for each account.
+UPDATE debitonce_accounts a
+SET balance = a.balance + c.credit, held = a.held + c.reserved, version = a.version + c.versions,
+    booked_at = CASE WHEN c.last_tick < 0 THEN a.booked_at ELSE (SELECT at FROM booking) + c.last_tick END
+FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])
+    WITH ORDINALITY AS c (id, credit, reserved, versions, last_tick, n)
+-- With a plain "=", a plan made while the table was tiny would read the whole index for each account.
+WHERE a.id = ANY(ARRAY[c.id]) AND EXISTS (SELECT FROM booking)
+    -- Always true. It has the planner expect few accounts, and so find each by index and keep its plan.
+    AND c.n BETWEEN 1 AND $6
+RETURNING a.id, a.unit, a.balance - c.credit, a.held - c.reserved, a.overdraft, a.external, a.frozen, a.version - c.versions,
+    a.ceiling, a.closed, (SELECT at FROM booking), (date_part('epoch', clock_timestamp()) * 1000000)::bigint;
 
 -- name: select_busy_accounts
 -- Those of the accounts that another transaction has locked. It locks the others.
