@@ -175,7 +175,7 @@ func (l *Ledger) UpdateAccount(ctx context.Context, id string, change AccountCha
 	var updated storage.DescribedAccount
 	err = l.transact(ctx, func(ctx context.Context, tx *storage.Tx) error {
 		b := newBook(1)
-		if err := l.committer.blocked.lockAlone(ctx, tx, b, id); err != nil {
+		if err := l.committer.lockAlone(ctx, tx, b, id); err != nil {
 			return err
 		}
 		if err := b.freeExpired(ctx, tx, []string{id}); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/debitonce/debitonce/internal/lib/admit"
 	"github.com/debitonce/debitonce/internal/lib/batch"
+	"github.com/debitonce/debitonce/internal/lib/blocked"
 	"github.com/debitonce/debitonce/internal/lib/storage"
 	"github.com/debitonce/debitonce/problem"
 )
@@ -33,13 +34,13 @@ type committer struct {
 	db      *storage.DB
 	log     *zap.Logger
 	queue   *batch.Queue[[]request, struct{}]
-	blocked *blockedAccounts
+	blocked *blocked.Accounts
 	// cooldown counts down from cleanBatches. The optimistic route is taken at zero.
 	cooldown atomic.Int32
 }
 
 func newCommitter(db *storage.DB, cfg Config) *committer {
-	c := &committer{db: db, log: cfg.Logger, blocked: newBlockedAccounts(db)}
+	c := &committer{db: db, log: cfg.Logger, blocked: blocked.New(db)}
 	queue := batch.Config{Name: "ledger", Commits: true, MaxBatch: batchLegs, MaxWaiting: 32 * batchLegs, Hooks: cfg.Hooks}
 	if db.OneWriter() {
 		queue.Lanes = 1
@@ -50,7 +51,7 @@ func newCommitter(db *storage.DB, cfg Config) *committer {
 
 func (c *committer) close() {
 	c.queue.Close()
-	c.blocked.probes.Close()
+	c.blocked.Close()
 }
 
 // submit commits the requests in order, a part at a time. After each part it passes
@@ -60,8 +61,8 @@ func (c *committer) submit(ctx context.Context, requests []*request, report func
 	giveUp := time.Now().Add(patience)
 	for len(requests) > 0 {
 		part, weight := nextPart(ctx, requests)
-		if c.blocked.wait(ctx, part) {
-			c.blocked.refuse(requests)
+		if c.staysBlocked(ctx, part) {
+			c.refuseBlocked(requests)
 			requests, giveUp = failDependents(requests), time.Now().Add(patience)
 			continue
 		}
@@ -129,14 +130,14 @@ func (c *committer) run(calls []*batch.Call[[]request, struct{}]) {
 func (c *committer) commit(requests []*request, giveUp time.Time) (spoilt bool) {
 	ctx := context.Background()
 	for attempt, timeouts := 0, 0; ; attempt++ {
-		if requests = c.blocked.setAside(requests); len(requests) == 0 {
+		if requests = c.setAside(requests); len(requests) == 0 {
 			return false
 		}
 		err := c.attempt(ctx, requests, attempt == 0)
 		if err == nil {
 			return false
 		}
-		if storage.LockTimeout(err) && !c.blocked.find(ctx, requests) {
+		if storage.LockTimeout(err) && !c.blocked.Find(ctx, allAccountsOf(requests...)) {
 			timeouts++
 		}
 		inTime := time.Now().Before(giveUp) && problem.CodeOf(err) != problem.OutcomeUnknown
@@ -169,7 +170,7 @@ func (c *committer) attempt(ctx context.Context, requests []*request, first bool
 // A request whose account someone else keeps locked is refused at once.
 func (c *committer) attemptIn(ctx context.Context, tx *storage.Tx, requests []*request) (err error) {
 	if !tx.HasSaleLocks() {
-		c.blocked.refuse(requests)
+		c.refuseBlocked(requests)
 	}
 	if requests = slices.DeleteFunc(slices.Clone(requests), func(r *request) bool { return r.Err != nil }); len(requests) == 0 {
 		return nil
@@ -185,7 +186,7 @@ func (c *committer) attemptIn(ctx context.Context, tx *storage.Tx, requests []*r
 		return storage.ErrRaced
 	}
 	if storage.LockTimeout(err) {
-		c.blocked.suspect(slices.Concat(accountsOf(requests)))
+		c.blocked.Suspect(allAccountsOf(requests...)...)
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/debitonce/debitonce/internal/lib/blocked"
 	"github.com/debitonce/debitonce/internal/lib/storage"
 	"github.com/debitonce/debitonce/problem"
 )
@@ -25,7 +26,7 @@ func (l *Ledger) applyInTx(ctx context.Context, requests []*request) {
 			err = l.tx.ConfirmReads(ctx) // The caller will roll back, and so commit nothing that waits for a standby.
 		}
 		if storage.LockTimeout(err) && l.tx.IsHandlers() {
-			l.committer.blocked.suspect(slices.Concat(accountsOf(requests)))
+			l.committer.blocked.Suspect(allAccountsOf(requests...)...)
 		}
 		l.tx.Fail(err)
 		if err == nil {
@@ -97,8 +98,8 @@ func (l *Ledger) decideInTx(ctx context.Context, requests []*request) error {
 	if err := findAccounts(ctx, l.tx, requests); err != nil {
 		return err
 	}
-	if l.tx.IsHandlers() {
-		if err := p.blocked.check(ctx, l.tx, requests); err != nil {
+	if l.tx.IsHandlers() && !p.blocked.Empty() {
+		if err := p.blocked.Check(ctx, l.tx, allAccountsOf(requests...)); err != nil {
 			return err
 		}
 	}
@@ -123,7 +124,7 @@ func (l *Ledger) decideInTx(ctx context.Context, requests []*request) error {
 type pending struct {
 	*book
 	deadlocks *deadlocks
-	blocked   *blockedAccounts
+	blocked   *blocked.Accounts
 }
 
 // unlockedPayee returns the first account that the write will have to lock, or "".
@@ -144,7 +145,7 @@ func (p *pending) Write(tx *storage.Tx) error {
 	tx.QueueFor(p.unlockedPayee())
 	err := p.write(context.Background(), tx, nil)
 	if storage.LockTimeout(err) {
-		p.blocked.suspect(slices.Collect(maps.Keys(p.accounts)))
+		p.blocked.Suspect(slices.Collect(maps.Keys(p.accounts))...)
 	}
 	if storage.Deadlock(err) || storage.LockTimeout(err) { // The timeout is shorter than PostgreSQL's search for a deadlock.
 		p.deadlocks.add(p.lines)

@@ -14,7 +14,7 @@ const (
 	// maxRuns bounds how often a handler is run for one request while it loses races.
 	maxRuns = 12
 	// A handler that timed out on a lock leaves its connection to others for lockPause, and tries again until lockPatience is up.
-	lockPause    = 300 * time.Millisecond
+	lockPause    = 200 * time.Millisecond
 	lockPatience = 5 * time.Second
 )
 

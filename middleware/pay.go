@@ -81,8 +81,6 @@ type plannedPayment struct {
 
 	holder  *record
 	receipt ledger.Receipt
-	// locked says that the ledger could not get at its accounts.
-	locked bool
 }
 
 // attemptPayment tries a shared commit. What that cannot settle gets a transaction of its own, as under Atomic.
@@ -102,18 +100,12 @@ func (p *payRoute) attemptPayment(req *request) (*record, error) {
 	}
 	if err == errAlone { //nolint:errorlint // It is never wrapped.
 		// A failed plan is the answer only if the claim is free: a repeat's plan may well say that the bill is paid.
-		alone := func(_ *atomicRun, tx *storage.Tx) error {
+		run, err = p.transact(ctx, req, planned.entry, func(_ *atomicRun, tx *storage.Tx) error {
 			if planErr != nil {
 				return planErr
 			}
 			return p.payAlone(ctx, tx, planned)
-		}
-		run, err = p.transact(ctx, req, planned.entry, alone)
-		// What locks its account may be another batch that waits for a stranger's, and will soon give up.
-		if errors.Is(err, problem.Unavailable) && planned.locked && time.Since(asked) < lockPatienceAlone {
-			time.Sleep(lockPause)
-			run, err = p.transact(ctx, req, planned.entry, alone)
-		}
+		})
 	}
 	if err != nil || run.holder != nil {
 		return p.notCommitted(ctx, req, run, err)
@@ -153,8 +145,7 @@ func (p *payRoute) plan(ctx context.Context, planned *plannedPayment) (legs int,
 
 func (p *payRoute) payAlone(ctx context.Context, tx *storage.Tx, planned *plannedPayment) error {
 	result := p.books.In(tx).Do(ctx, planned.op)[0]
-	planned.receipt, planned.locked = result.Receipt, errors.Is(result.Err, problem.Unavailable)
-	if result.Err != nil {
+	if planned.receipt = result.Receipt; result.Err != nil {
 		return result.Err
 	}
 	if err := tx.LimitStatements(p.payment.RecordTimeout); err != nil {

@@ -20,8 +20,6 @@ const (
 	paymentsPerCommit = 256
 	// sharedTries bounds the tries of a batch that loses races.
 	sharedTries = 3
-	// lockPatienceAlone is how young a payment must be to try a locked account once more, and still be refused within a second.
-	lockPatienceAlone = 600 * time.Millisecond
 )
 
 var (

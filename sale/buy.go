@@ -140,7 +140,7 @@ func (s *shop) prepareRetry(ctx context.Context, a *attempt, cause error, tries 
 	accounts := s.own
 	if errors.Is(cause, errWalletBusy) {
 		if accounts = append(slices.Clone(accounts), a.Buyer); tries >= walletTries {
-			s.locks.suspect(a.Buyer)
+			s.locks.blocked.Suspect(a.Buyer)
 		}
 	}
 	storage.Backoff(tries)

@@ -14,7 +14,7 @@ import (
 
 // enqueue hands an order that SQL has no objection to over to the workers.
 func (s *shop) enqueue(ctx context.Context, a attempt) (Order, error) {
-	if a.seen.queued == nil && s.locks.firstBlocked(s.own) != "" {
+	if a.seen.queued == nil && s.locks.blocked.First(s.own) != "" {
 		return Order{}, errLocked // It would only fill the backlog, which all sales share.
 	}
 	answer, err := s.enqueues.Do(ctx, a)

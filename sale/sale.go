@@ -90,6 +90,7 @@ func (s *Sales) Close() {
 		shop.close()
 	}
 	s.tallies.counts.Close()
+	s.locks.blocked.Close()
 	if s.gate != nil {
 		s.gate.pipe.Close()
 	}

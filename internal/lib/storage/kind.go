@@ -39,6 +39,9 @@ func idleLimit(limit time.Duration) setting {
 	return setting{"idle_in_transaction_session_timeout", strconv.FormatInt(min(limit.Milliseconds(), 1<<31-1), 10)}
 }
 
+// BatchLockTimeout is how long a Batch waits for one lock.
+const BatchLockTimeout = 200 * time.Millisecond
+
 const readCommitted = `BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE`
 
 var (
@@ -81,7 +84,7 @@ func singleKind() *Kind {
 }
 
 func batchKind(userTime time.Duration, more ...setting) *Kind {
-	settings := slices.Concat([]setting{{"lock_timeout", "200"}, idleLimit(userTime + 5*time.Second)}, byIndex, more)
+	settings := slices.Concat([]setting{{"lock_timeout", strconv.FormatInt(BatchLockTimeout.Milliseconds(), 10)}, idleLimit(userTime + 5*time.Second)}, byIndex, more)
 	return newKind(readCommitted, sql.TxOptions{Isolation: sql.LevelReadCommitted}, settings...)
 }
 

@@ -58,9 +58,9 @@ func (d *DB) Identity(ctx context.Context) (identity [sha256.Size]byte, err erro
 
 // Place names the tables themselves, so it changes when a book is dropped and made again. It waits for no lock.
 func (d *DB) Place(ctx context.Context) (place string, err error) {
-	const noTable, noSchema = "42P01", "3F000"
+	const noSchema = "3F000"
 	err = d.run(outsideShares(ctx), "select_identity", into(&place))
-	if d.bookName != "" && inClass(err, noTable, noSchema) {
+	if d.bookName != "" && err != nil && (MissingTable(err) || SQLState(err) == noSchema) {
 		return "", fmt.Errorf("%w: %s", ErrNoBook, d.bookName)
 	}
 	return place, err

@@ -1,0 +1,182 @@
+// Package blocked remembers the accounts that another transaction keeps locked. Their
+// requests wait with no connection and outside the batches, so that all other accounts carry on.
+package blocked
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/debitonce/debitonce/internal/lib/batch"
+	"github.com/debitonce/debitonce/internal/lib/storage"
+	"github.com/debitonce/debitonce/problem"
+)
+
+const (
+	probeEvery = 20 * time.Millisecond
+	maxWaiters = 4096
+	// stagnant is how long an account must stay locked and unchanged before Check refuses it. A batch
+	// of our own may keep it so for as long as that batch waits for another account.
+	stagnant = storage.BatchLockTimeout + 50*time.Millisecond
+	// memory is how long an account stays blocked if nobody asks about it.
+	memory = 10 * time.Second
+	// unseen is the version of an account that is only suspected.
+	unseen = -1
+)
+
+// Accounts is a set of blocked accounts. One leaves it when a probe finds it free, or finds
+// that it has changed: an account that is merely busy may never be seen free.
+type Accounts struct {
+	db      *storage.DB
+	probes  *batch.Queue[string, struct{}]
+	waiters atomic.Int32
+	count   atomic.Int32
+
+	mu       sync.RWMutex
+	accounts map[string]blockage
+}
+
+type blockage struct {
+	version int64
+	// since is when it was first found locked at this version, and seen is when last.
+	since, seen time.Time
+}
+
+// New returns an empty set of db's accounts.
+func New(db *storage.DB) *Accounts {
+	s := &Accounts{db: db, accounts: map[string]blockage{}}
+	s.probes = batch.New(s.probe, batch.Config{Name: "locked accounts", Lanes: 1, MaxBatch: maxWaiters})
+	return s
+}
+
+// Close waits for a probe that is under way.
+func (s *Accounts) Close() { s.probes.Close() }
+
+// Refusal is the answer to a request that has waited for the account in vain.
+func Refusal(id string) error {
+	return problem.New(problem.Unavailable, "another transaction keeps account %q locked; nothing was done, so retry", id)
+}
+
+// Empty reports the usual case, in which a caller need not even list its accounts.
+func (s *Accounts) Empty() bool { return s.count.Load() == 0 }
+
+// First returns one of the accounts that is blocked, or "".
+func (s *Accounts) First(ids []string) string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, id := range ids {
+		if _, blocked := s.accounts[id]; blocked {
+			return id
+		}
+	}
+	return ""
+}
+
+// Find blocks those of the accounts that are locked now, and reports whether there are any.
+func (s *Accounts) Find(ctx context.Context, ids []string) bool {
+	versions := s.locked(ctx, ids)
+	s.update(func(now time.Time) {
+		for id, version := range versions {
+			s.accounts[id] = blockage{version: version, since: now, seen: now}
+		}
+	})
+	return len(versions) > 0
+}
+
+// Suspect blocks the accounts until a probe tells. It follows a lock timeout, which does not say which of them was locked.
+func (s *Accounts) Suspect(ids ...string) {
+	s.update(func(now time.Time) {
+		for _, id := range ids {
+			if _, known := s.accounts[id]; !known {
+				s.accounts[id] = blockage{version: unseen, seen: now}
+			}
+		}
+	})
+}
+
+// Wait returns "" once none of the accounts is blocked, or else one that still is when patience runs out.
+func (s *Accounts) Wait(ctx context.Context, ids []string, patience time.Duration) string {
+	id := s.First(ids)
+	if id == "" {
+		return ""
+	}
+	crowded := s.waiters.Add(1) > maxWaiters
+	defer s.waiters.Add(-1)
+	for start := time.Now(); id != "" && !crowded && time.Since(start) < patience; id = s.First(ids) {
+		if _, err := s.probes.Do(ctx, id); err != nil {
+			break
+		}
+		if s.First([]string{id}) != "" {
+			time.Sleep(probeEvery)
+		}
+	}
+	return id
+}
+
+// Check is Wait for a caller that has a transaction open, and so keeps a connection from others.
+// It refuses at once an account that has been stagnant, whoever has watched it.
+func (s *Accounts) Check(ctx context.Context, tx *storage.Tx, ids []string) error {
+	for id := s.First(ids); id != ""; id = s.First(ids) {
+		versions, err := tx.BusyAccounts(ctx, []string{id})
+		if err != nil {
+			return err
+		}
+		s.observe([]string{id}, versions)
+		s.mu.RLock()
+		b, blocked := s.accounts[id]
+		s.mu.RUnlock()
+		if blocked && b.version != unseen && b.seen.Sub(b.since) >= stagnant {
+			return Refusal(id)
+		} else if blocked {
+			time.Sleep(probeEvery)
+		}
+	}
+	return nil
+}
+
+func (s *Accounts) probe(calls []*batch.Call[string, struct{}]) {
+	ids := make([]string, len(calls))
+	for i, call := range calls {
+		ids[i] = call.In
+	}
+	s.observe(ids, s.locked(context.Background(), ids))
+}
+
+// locked returns the version of each of these accounts that is locked now. If
+// the database cannot say, the next write reports that.
+func (s *Accounts) locked(ctx context.Context, ids []string) (versions map[string]int64) {
+	_ = s.db.Write(ctx, storage.Batch, func(tx *storage.Tx) (err error) {
+		versions, err = tx.BusyAccounts(ctx, slices.Compact(slices.Sorted(slices.Values(ids))))
+		return err
+	})
+	return versions
+}
+
+// observe takes the versions of those of the accounts that are locked now.
+func (s *Accounts) observe(ids []string, versions map[string]int64) {
+	s.update(func(now time.Time) {
+		for _, id := range ids {
+			was, blocked := s.accounts[id]
+			switch version, locked := versions[id]; {
+			case blocked && locked && was.version == unseen:
+				s.accounts[id] = blockage{version: version, since: now, seen: now}
+			case blocked && locked && was.version == version:
+				s.accounts[id] = blockage{version: version, since: was.since, seen: now}
+			default:
+				delete(s.accounts, id)
+			}
+		}
+	})
+}
+
+func (s *Accounts) update(change func(now time.Time)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	change(now)
+	maps.DeleteFunc(s.accounts, func(_ string, b blockage) bool { return now.Sub(b.seen) > memory })
+	s.count.Store(int32(len(s.accounts)))
+}
