@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/debitonce/debitonce/internal/testenv"
 	"github.com/debitonce/debitonce/ledger"
 	"github.com/debitonce/debitonce/problem"
 )
@@ -121,6 +122,18 @@ func TestHoldExpiresOnAnIdleSystem(t *testing.T) {
 		}
 		s.wantBalance("w", 30, 30)
 	})
+}
+
+func TestABatchThatNamesOneHoldStillFreesAnotherThatExpired(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testenv.Postgres(t))
+	s.wallet("w", 100)
+	s.must(hold("open", 50, 0))
+	time.Sleep(time.Until(s.must(hold("short", 50, 20*time.Millisecond)).ExpiresAt.Add(5 * time.Millisecond)))
+	for _, result := range s.Do(t.Context(), ledger.Capture{ID: "open"}, ledger.Capture{ID: "open"}, pay("bill", "w", 50)) {
+		wantCode(t, result.Err, "")
+	}
+	s.wantBalance("w", 0, 0)
 }
 
 func TestClockSteppingBackRevivesNoHold(t *testing.T) {

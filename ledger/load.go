@@ -42,7 +42,7 @@ func (b *book) loadAndDecide(ctx context.Context, tx *storage.Tx, requests []*re
 	if err != nil {
 		return err
 	}
-	if err := b.freeExpired(ctx, tx, sortedSet(append(holding, lapsed...))); err != nil {
+	if err := b.freeExpired(ctx, tx, sortedSet(append(b.withOtherReserves(holding, requests), lapsed...))); err != nil {
 		return err
 	}
 	b.decide(requests)
@@ -113,6 +113,23 @@ func (b *book) lock(ctx context.Context, tx *storage.Tx, lock, read []string, id
 		b.now, idUsed = max(b.now, row.Now), row.IDUsed
 	}
 	return idUsed, err
+}
+
+// withOtherReserves returns those of the accounts that have more set aside than by the open holds that the
+// requests name. Nothing can have expired in the rest, which spares most captures a round trip.
+func (b *book) withOtherReserves(accounts []string, requests []*request) []string {
+	if len(accounts) == 0 {
+		return nil
+	}
+	open := map[string]int64{}
+	for _, id := range sortedSet(mapped(requests, func(r *request) string { return r.id })) {
+		if h := b.holds[id]; h != nil && b.stateOf(h) == Held {
+			for _, leg := range h.legs {
+				open[leg.From] += leg.Amount
+			}
+		}
+	}
+	return slices.DeleteFunc(accounts, func(id string) bool { return b.accounts[id].Held == open[id] })
 }
 
 // freeExpired is why holds need no sweeper: whoever locks an account frees
@@ -241,7 +258,19 @@ func findAccounts(ctx context.Context, tx *storage.Tx, requests []*request) erro
 		return nil
 	}
 	preview := newBook(len(requests))
-	err := preview.loadRecords(ctx, tx.Reader, recordIDs(requests))
+	var refunded []string
+	holds := map[string]string{} // Their orders are not needed yet.
+	for _, r := range requests {
+		if r.verb == verbRefund {
+			refunded = append(refunded, r.of)
+		} else {
+			holds[r.id] = ""
+		}
+	}
+	err := preview.loadRecords(ctx, tx.Reader, refunded)
+	if err == nil && len(holds) > 0 {
+		err = preview.loadHolds(ctx, tx.Reader, holds)
+	}
 	if err != nil {
 		return err
 	}
