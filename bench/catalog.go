@@ -1,6 +1,9 @@
 package main
 
-import "time"
+import (
+	"net/http"
+	"time"
+)
 
 const perPayment = "a transaction each"
 
@@ -113,6 +116,10 @@ func (t *table) addHardCases() {
 		t.add(name, "http", api(works[name]), easy, usual)
 	}
 	t.add("transfer-2-instances", "http", twoInstances(hot), easy, usual)
+	t.add("webhook-down", "http", notifying(hot, receiver{}), easy, usual)
+	t.add("webhook-slow", "http", notifying(hot, receiver{http.StatusOK, time.Second}), easy, usual)
+	t.add("webhook-failing", "http", notifying(hot, receiver{status: http.StatusInternalServerError}), easy, usual)
+	t.add("webhook-healthy", "http", notifying(hot, receiver{http.StatusOK, 20 * time.Millisecond}), easy, usual)
 	t.add("transfer-delay-1ms", "http", api(hot).after(farAway), easy, both(onPostgres, noTarget)...)
 
 	newKeys := traffic{body: largeBody()}
@@ -136,13 +143,20 @@ func (t *table) addFiles() {
 	oneByOne := byHandInGo("transfer-hot").after(func(t *trial) { t.clients = t.pool }).named(perPayment)
 	t.add("import-500k", "cli", importingUsual(), oneByOne, single(onPostgres, importTarget), single(onSQLite, importTarget))
 	t.add("export-million", "cli", exporting, noBaseline, single(onPostgres, noTarget))
-	t.add("verify-million", "cli", verifying, noBaseline, single(onPostgres, noTarget))
+	t.add("verify-million", "cli", verifying(&longStatements), noBaseline, single(onPostgres, noTarget))
 }
 
 func (t *table) addLong() {
 	for _, name := range []string{"transfer-hot", "transfer-random"} {
 		usual := api(works[name])
 		t.add(name+"-at-5m", "http", usual.after(func(t *trial) { t.data = oldBooks }), usual.named("new books"), crowd(onPostgres, times(0.7)))
+	}
+	streams := times(1).and("100 MB", func(f finding) bool { return f.product.Memory < 100e6 })
+	for _, name := range []string{"balances", "totals", "journal"} {
+		t.add("report-"+name+"-5m", "cli", reporting(name), verifying(&wideBooks).named("verify"), single(onPostgres, streams))
+	}
+	for _, list := range []string{"accounts", "transfers"} {
+		t.add("page-of-"+list+"-5m", "http", api(readingPage(list, &wideBooks)), api(readingPage(list, &newBooks)).named("new books"), single(onPostgres, times(0.8)))
 	}
 	linear := times(0.8).and("100 MB", func(f finding) bool { return f.product.Memory < 100e6 })
 	t.add("import-5m", "cli", importing(func(s size) int { return s.Huge }), importingUsual().named("import-500k"), single(onPostgres, linear))

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jmoiron/sqlx"
 
@@ -42,6 +43,22 @@ var (
 	}}
 	oldBooks = dataset{"huge", func(ctx context.Context, books *ledger.Ledger, s size) error {
 		return payMany(ctx, books, s, s.Huge, toRandomPayee)
+	}}
+	// wideBooks spread as many transfers over many more accounts.
+	wideBooks = dataset{"wide", func(ctx context.Context, books *ledger.Ledger, s size) error {
+		var customers []ledger.NewAccount
+		for n := s.Payers; n < s.ManyAccounts; n++ {
+			customers = append(customers, ledger.NewAccount{ID: wallet(n), Unit: "USD", Overdraft: plenty})
+		}
+		for part := range slices.Chunk(customers, 10_000) {
+			for _, opened := range books.OpenAccounts(ctx, part...) {
+				if opened.Err != nil {
+					return opened.Err
+				}
+			}
+		}
+		s.Payers = s.ManyAccounts
+		return payMany(ctx, books, s, s.Huge, toOneBiller)
 	}}
 )
 

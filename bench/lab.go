@@ -20,12 +20,12 @@ import (
 
 // size is how much data the rows use.
 type size struct {
-	Payers, MostClients, FewEntries, ManyEntries, Stored, Imported, Huge int
+	Payers, MostClients, FewEntries, ManyEntries, Stored, Imported, Huge, ManyAccounts int
 }
 
 var (
-	fullSize = size{Payers: 10_000, MostClients: 256, FewEntries: 1000, ManyEntries: 1_000_000, Stored: 100_000, Imported: 500_000, Huge: 5_000_000}
-	tinySize = size{Payers: 100, MostClients: 4, FewEntries: 200, ManyEntries: 500, Stored: 500, Imported: 500, Huge: 2000}
+	fullSize = size{Payers: 10_000, MostClients: 256, FewEntries: 1000, ManyEntries: 1_000_000, Stored: 100_000, Imported: 500_000, Huge: 5_000_000, ManyAccounts: 1_000_000}
+	tinySize = size{Payers: 100, MostClients: 4, FewEntries: 200, ManyEntries: 500, Stored: 500, Imported: 500, Huge: 2000, ManyAccounts: 400}
 )
 
 // lab is what all trials share: the servers, the binary, and databases to copy.

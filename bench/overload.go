@@ -41,6 +41,7 @@ func (o overload) serves(reply load.Reply) bool {
 
 const (
 	mib          = 1 << 20
+	memoryCap    = 768 * mib
 	largeOrder   = "large-order"
 	notedPayment = `{"id":"noted","from":"bank","to":"water-co","amount":1}`
 	bulkPath     = transfersPath + "/bulk"
@@ -142,7 +143,7 @@ func booking(transfer func(size) ledger.Transfer) func(*trial) error {
 // addOverloads sets payments beside each crowd, at a multiple of its usual size, against payments alone.
 func (t *table) addOverloads(multiple int, suffix string) {
 	lives := target{text: "768 MiB, refusals 1 s", absolute: true, met: func(f finding) bool {
-		return f.product.Memory < 768*mib && f.product.SlowRefusal < time.Second
+		return f.product.Memory < memoryCap && f.product.SlowRefusal < time.Second
 	}}
 	all := overloads()
 	for _, name := range []string{"large-responses", "stalled-uploads", "unsent-bodies", "bulk-repeats", "large-refunds", "readers", "locked-atomic", "locked-transfers",
@@ -161,7 +162,7 @@ func (t *table) addOverloads(multiple int, suffix string) {
 
 func (o overload) beside(name string, multiple, connections int) side {
 	return side{run: func(t *trial) (r result, err error) {
-		t.multiple = multiple
+		t.multiple, t.memoryCap = multiple, memoryCap
 		w := work{prepare: o.prepare}
 		if err := t.openBooks(w); err != nil {
 			return r, err

@@ -89,13 +89,42 @@ var exporting = onBooks(work{reads: &longStatements}, func(t *trial) (result, er
 })
 
 // verifying is timed for each transfer. The command fails if the books are wrong.
-var verifying = onBooks(work{reads: &longStatements}, func(t *trial) (result, error) {
+func verifying(data *dataset) side {
+	return onBooks(work{reads: data}, func(t *trial) (result, error) { return t.timeOverJournal(t.debitonce("verify")) })
+}
+
+// reporting is timed like verifying, on the wide books.
+func reporting(name string) side {
+	return onBooks(work{reads: &wideBooks}, func(t *trial) (result, error) {
+		var midway int64 // Most accounts have moved since then, so their balances must come from the journal.
+		if err := t.db.GetContext(t.ctx, &midway, `SELECT (min(booked_at) + max(booked_at)) / 2 FROM debitonce_accounts WHERE booked_at > 0`); err != nil {
+			return result{}, err
+		}
+		args, leastLines := []string{"export"}, t.lab.size.Huge
+		switch name {
+		case "balances":
+			args, leastLines = []string{"report", name, "--at", time.UnixMicro(midway).UTC().Format(time.RFC3339Nano)}, t.lab.size.ManyAccounts
+		case "totals":
+			args, leastLines = []string{"report", name}, t.lab.size.ManyAccounts/2
+		}
+		var lines lineCounter
+		cmd := t.debitonce(args...)
+		cmd.Stdout = &lines
+		r, err := t.timeOverJournal(cmd)
+		if err == nil && int(lines) < leastLines {
+			err = fmt.Errorf("the report has %d lines, and should have at least %d", lines, leastLines)
+		}
+		return r, err
+	})
+}
+
+func (t *trial) timeOverJournal(cmd *exec.Cmd) (result, error) {
 	var transfers int
 	if err := t.db.GetContext(t.ctx, &transfers, countLegs); err != nil {
 		return result{}, err
 	}
-	return t.timeCommand(t.debitonce("verify"), transfers)
-})
+	return t.timeCommand(cmd, transfers)
+}
 
 // storing measures how much tables and indexes grow with each transfer, with no vacuum or reindex after.
 var storing = onBooks(work{legs: 1}, func(t *trial) (r result, err error) {

@@ -34,6 +34,8 @@ type trial struct {
 	meter      meter
 	// multiple is how many times its usual size an overload is.
 	multiple int
+	// memoryCap, if set, is the most bytes that each server under test may map for its data.
+	memoryCap int
 	// distant asks for distance, which openBooks then sets.
 	distant  bool
 	distance *distance
@@ -104,6 +106,9 @@ func (t *trial) debitonce(args ...string) *exec.Cmd {
 
 // start runs a server until the trial ends, and adds it to pids.
 func (t *trial) start(cmd *exec.Cmd, pids *[]int) (url string, err error) {
+	if t.memoryCap > 0 && pids == &t.meter.Servers {
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$@"`, t.memoryCap>>10), "sh"}, cmd.Args...)
+	}
 	program, err := servers.StartProgram(t.ctx, cmd)
 	if err != nil {
 		return "", err

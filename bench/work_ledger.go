@@ -145,3 +145,12 @@ func readingEntries(account string) work {
 		},
 	}
 }
+
+// readingPage reads the first 100 wallets or transfers.
+func readingPage(list string, data *dataset) work {
+	path, expected := "/v1/"+list+"?limit=100", okWith(`"`+list+`":[{`)
+	if list == "accounts" {
+		path += "&prefix=wallet-0"
+	}
+	return work{reads: data, overHTTP: func(c *load.Conn, _ *source) (load.Outcome, error) { return expected.of(c.Get(path)) }}
+}
