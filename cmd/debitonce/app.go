@@ -20,7 +20,7 @@ type sharedFlags struct {
 	Redis                string        `group:"Shared flags:" placeholder:"URL" help:"A redis://, rediss://, redis+cluster:// or redis+sentinel:// URL, to keep repeats off the database."`
 	NoMigrate            bool          `group:"Shared flags:" help:"Refuse an out-of-date schema instead of migrating it."`
 	RequireVolume        bool          `group:"Shared flags:" help:"Refuse a SQLite file that would be lost with the container. The image sets this."`
-	NoPreparedStatements bool          `group:"Shared flags:" help:"Use no named prepared statements, for a pooler in transaction mode. PgBouncer is detected."`
+	NoPreparedStatements bool          `group:"Shared flags:" help:"Use no named prepared statements, even if no pooler is detected."`
 	Operator             string        `group:"Shared flags:" placeholder:"NAME" help:"Who is named in the events of this command's changes. Default: the system's user."`
 	LogLevel             zapcore.Level `group:"Shared flags:" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error. Default: ${default}."`
 }

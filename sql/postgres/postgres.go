@@ -25,7 +25,7 @@ import (
 //	socket_timeout  seconds of silence after which a connection is given up (default 20; 0 is never)
 //
 // connect_timeout defaults to 5 s.
-// The URL may list several hosts. Behind PgBouncer, named prepared statements are turned off.
+// The URL may list several hosts. Behind a pooler such as PgBouncer, named prepared statements are turned off.
 func Open(ctx context.Context, address string) (*sqlx.DB, error) {
 	cfg, err := pq.NewConfig(listHosts(address))
 	if _, malformed := errors.AsType[*url.Error](err); malformed {
@@ -59,7 +59,7 @@ func Open(ctx context.Context, address string) (*sqlx.DB, error) {
 		}
 		return nil, errors.Join(fmt.Errorf("connect to PostgreSQL: %w", err), db.Close())
 	}
-	storage.For(db).UsePrepared(reachesServerDirectly(ctx, cfg, dial))
+	storage.For(db).UsePrepared(reachesServerDirectly(ctx, db.DB, cfg, dial))
 	return db, nil
 }
 

@@ -127,6 +127,37 @@ func TestPoolsAreSafeBehindPgBouncerByDefault(t *testing.T) {
 	}
 }
 
+func TestAPoolerThatTakesAnySettingIsRecognisedToo(t *testing.T) {
+	t.Parallel()
+	server := testenv.PrivatePostgres(t)
+	testenv.Migrated(t, server.URL())
+	for _, order := range []string{"server_round_robin = 0", "server_round_robin = 1"} {
+		pooler, err := server.StartPgBouncer(t.Context(), "ignore_startup_parameters = debitonce.probe", order)
+		testenv.Own(t, pooler, err)
+		for servers := 1; servers <= 3; servers++ {
+			db := open(t, pooler.URL())
+			for range 3 {
+				if _, err := storage.For(db).OpenHolds(t.Context(), "a", 1); err != nil {
+					t.Fatal(err)
+				}
+			}
+			// These see every server connection, and leave one more for the next round.
+			var all []*sqlx.Tx
+			for range servers + 1 {
+				var prepared int
+				tx := db.MustBegin()
+				if err := tx.Get(&prepared, `SELECT count(*) FROM pg_prepared_statements`); err != nil || prepared > 0 {
+					t.Errorf("with %s and %d servers: %d prepared statements, %v", order, servers, prepared, err)
+				}
+				all = append(all, tx)
+			}
+			for _, tx := range all {
+				tx.Rollback()
+			}
+		}
+	}
+}
+
 // The role may have only the one connection, so the probe for a pooler fails.
 func TestPreparedStatementsStayOffIfTheProbeFails(t *testing.T) {
 	t.Parallel()

@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"net/url"
 	"regexp"
 	"strings"
@@ -39,20 +40,28 @@ func listHosts(address string) string {
 	return u.String()
 }
 
-// reachesServerDirectly offers a setting that PostgreSQL takes and PgBouncer refuses. lib/pq numbers its
-// prepared statements from 1 on each connection, so through a pooler a number could run
-// another client's SQL. A probe that fails for any reason therefore counts as a pooler.
-func reachesServerDirectly(ctx context.Context, cfg pq.Config, dial dialer) bool {
-	cfg.Runtime = map[string]string{"debitonce.probe": "on"}
-	probe, err := pq.NewConnectorConfig(cfg)
+// reachesServerDirectly looks for a pooler. lib/pq numbers its prepared statements from 1 on each connection, so
+// through one a number could run another client's SQL. A probe that fails for any reason therefore counts as a pooler.
+func reachesServerDirectly(ctx context.Context, pool *sql.DB, cfg pq.Config, dial dialer) bool {
+	cfg.Runtime = map[string]string{"debitonce.probe": "on"} // PostgreSQL takes this setting, and PgBouncer refuses it.
+	connector, err := pq.NewConnectorConfig(cfg)
 	if err != nil {
 		return false
 	}
-	probe.Dialer(dial)
-	conn, err := probe.Connect(ctx)
-	if err != nil {
+	connector.Dialer(dial)
+	probe := sql.OpenDB(connector)
+	defer probe.Close()
+	// A pooler that lets it pass either lends two idle clients one server process, or moves a client between several.
+	const selectProcess = `SELECT pg_backend_pid()`
+	var other int64
+	if pool.QueryRowContext(ctx, selectProcess).Scan(&other) != nil {
 		return false
 	}
-	_ = conn.Close()
+	var own [4]int64
+	for i := range own {
+		if probe.QueryRowContext(ctx, selectProcess).Scan(&own[i]) != nil || own[i] == other || own[i] != own[0] {
+			return false
+		}
+	}
 	return true
 }

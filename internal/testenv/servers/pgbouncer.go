@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"regexp"
 	"syscall"
 )
@@ -34,8 +35,8 @@ log_connections = 0
 log_disconnections = 0
 `
 
-// StartPgBouncer starts a pooler in front of p.
-func (p *Postgres) StartPgBouncer(ctx context.Context) (*PgBouncer, error) {
+// StartPgBouncer starts a pooler in front of p. The settings are further lines for its file.
+func (p *Postgres) StartPgBouncer(ctx context.Context, settings ...string) (*PgBouncer, error) {
 	server, err := newServer("pgbouncer", pgBouncerSigns)
 	if err != nil {
 		return nil, err
@@ -47,7 +48,7 @@ func (p *Postgres) StartPgBouncer(ctx context.Context) (*PgBouncer, error) {
 	err = server.start(ctx, func() error {
 		return errors.Join(
 			server.dropRoot(),
-			write("pgbouncer.ini", fmt.Sprintf(pgBouncerConfig, loopback, p.port, server.port)),
+			write("pgbouncer.ini", fmt.Sprintf(pgBouncerConfig, loopback, p.port, server.port)+strings.Join(settings, "\n")),
 			write("users.txt", `"postgres" ""`+"\n"),
 		)
 	})
