@@ -43,6 +43,9 @@ LIMIT $6;
 SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint,
     coalesce((SELECT booked_at FROM debitonce_accounts WHERE id = $1), 0);
 
+-- name: select_is_standby
+SELECT pg_is_in_recovery();
+
 -- name: select_booking_transactions
 -- The other transactions that may have read a booking time before $1, and have yet to end.
 -- Each took this lock on the journal, or to open an account, before it read the clock.

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -206,4 +207,26 @@ func TestAnInstanceOnAStandbyIsNotReady(t *testing.T) {
 	}
 	check(t, standby.Promote(t.Context()))
 	testenv.Eventually(t, "readiness after the promotion", ready)
+}
+
+func TestAStandbyGivesNoAnswerAboutThePastThatCouldChange(t *testing.T) {
+	t.Parallel()
+	primary := testenv.PrivatePostgres(t)
+	books := ledger.New(testenv.Migrated(t, primary.URL()).DB, ledger.Config{})
+	defer books.Close()
+	check(t, books.OpenAccounts(t.Context(), ledger.NewAccount{ID: "shop", Unit: "USD"})[0].Err)
+	standby, err := primary.StartStandby(t.Context())
+	testenv.Own(t, standby, err)
+	copied := ledger.New(testenv.OpenDB(t, standby.URL()), ledger.Config{})
+	defer copied.Close()
+
+	_, err = copied.Account(t.Context(), "shop")
+	check(t, err)
+	_, balanceErr := copied.BalanceAt(t.Context(), "shop", time.Now().Add(-time.Millisecond))
+	_, reportErr := copied.TrialBalance(t.Context(), time.Time{}, func(ledger.Balance) error { return nil })
+	for _, err := range []error{balanceErr, reportErr} {
+		if err == nil || !strings.Contains(err.Error(), "ask the primary") {
+			t.Errorf("got %v", err)
+		}
+	}
 }

@@ -40,11 +40,19 @@ func (r Reader) AwaitBookings(ctx context.Context, account string, before int64)
 
 var errStillBooking = problem.New(problem.Unavailable, "a transaction that booked a transfer before that time is still open, so the answer is not final; retry")
 
+var errOnStandby = problem.New(problem.Unavailable, "this database is a standby, which cannot tell whether transfers before that time are still to arrive; ask the primary")
+
 func (postgres) awaitBookings(ctx context.Context, r Reader, account string, before int64) error {
 	var now, lastBooking int64
 	// Times rise within an account, so one that has a later entry can get no earlier one.
 	if err := r.run(ctx, "select_clock_and_last_booking", into(&now, &lastBooking), account); err != nil || before > now+1 || lastBooking >= before {
 		return err
+	}
+	var onStandby bool
+	if err := r.run(ctx, "select_is_standby", into(&onStandby)); err != nil {
+		return err
+	} else if onStandby {
+		return errOnStandby
 	}
 	ended, err := r.awaitTransactions(ctx, account, "select_booking_transactions", before)
 	if ended && r.db.onCitus() { // In this order, since a transaction leaves the first list for the second.
