@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/debitonce/debitonce/internal/lib/storage"
@@ -19,10 +18,7 @@ const MinKeyBytes = 32
 
 // The database has two kinds of secret. A stored key signs by itself. A salt signs only together with one of
 // Config.SigningKeys, and is what lets Rotate change such a key too. Rotated ones have a suffix after a slash.
-const (
-	storedKeyName = "token"
-	saltName      = "token-salt"
-)
+const storedKeyName = "token"
 
 // keyring is the keys that a Service accepts. The first signs.
 type keyring []*signer
@@ -49,7 +45,7 @@ func (s *Service) loadKeys(ctx context.Context) (keyring, error) {
 	}
 	own := storedKeyName
 	if len(s.outside) > 0 && s.outside[0] != nil {
-		own = saltName
+		own = storage.SaltName
 	}
 	for {
 		secrets, err := s.db.SigningKeys(ctx)
@@ -67,9 +63,8 @@ func (s *Service) loadKeys(ctx context.Context) (keyring, error) {
 }
 
 func (s *Service) keysFrom(secrets []storage.SigningKey) (keys keyring) {
-	isSalt := func(k storage.SigningKey) bool { return strings.HasPrefix(k.Name, saltName) }
 	for _, secret := range secrets {
-		if isSalt(secret) {
+		if secret.IsSalt() {
 			for _, outside := range s.outside {
 				if outside != nil {
 					mac := hmac.New(sha256.New, outside)
@@ -80,8 +75,8 @@ func (s *Service) keysFrom(secrets []storage.SigningKey) (keys keyring) {
 			continue
 		}
 		// Another program may make a stored key after we have moved to outside ones. It must not bring back trust in dumps.
-		madeSince := slices.ContainsFunc(secrets, func(k storage.SigningKey) bool { return isSalt(k) && k.MadeAt < secret.MadeAt })
-		if !madeSince || !isSalt(secrets[0]) || slices.ContainsFunc(s.outside, func(key []byte) bool { return key == nil }) {
+		madeSince := slices.ContainsFunc(secrets, func(k storage.SigningKey) bool { return k.IsSalt() && k.MadeAt < secret.MadeAt })
+		if !madeSince || !secrets[0].IsSalt() || slices.ContainsFunc(s.outside, func(key []byte) bool { return key == nil }) {
 			keys = append(keys, newSigner(secret.Value, secret.PaysUntil, true))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/debitonce/debitonce/internal/testenv"
@@ -41,8 +42,12 @@ func TestNamedKeysOnARunningServer(t *testing.T) {
 			t.Errorf("stored %q, %v", stored, err)
 		}
 
+		var poll sync.WaitGroup
+		poll.Go(func() { callServe(t, 401, support, "GET", server.URL+"/v1/events?after=now&wait=60", "") })
 		key(0, "revoke", "support")
 		testenv.Eventually(t, "the server to refuse the key", func() bool { return signIn() == http.StatusUnauthorized })
+		callServe(t, 201, shop, "POST", server.URL+"/v1/accounts", `{"id":"wallet-3","unit":"USD"}`)
+		poll.Wait()
 		if listed := key(0, "list"); strings.Contains(listed, "support") || strings.Contains(listed, "dk_") {
 			t.Errorf("listed:\n%s", listed)
 		}
@@ -113,6 +118,9 @@ func TestOnSQLiteTheDatabaseAloneMakesNoToken(t *testing.T) {
 	pay(410)
 	runCLI(t, 0, "key", "rotate-signing", "--db", db)
 	pay(201, bytes.TrimSpace(beside))
+	runCLI(t, 0, "backup", "--db", db, db+".copy")
+	restored := testenv.Start(t, "serve", "--db", db+".copy", "--api-key", "k")
+	testenv.Eventually(t, "a warning of the missing key", func() bool { return strings.Contains(restored.Output(), "tokens is missing") })
 	wantInOutput(t, runCLI(t, 1, "serve", "--db", db, "--signing-key", "short"), "32 characters")
 	wantInOutput(t, runCLI(t, 2, "serve", "--db", db, "--signing-key", ""), "DEBITONCE_SIGNING_KEY is set but empty")
 }

@@ -12,6 +12,9 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap"
+
+	"github.com/debitonce/debitonce/internal/lib/storage"
 	"github.com/debitonce/debitonce/sql/store"
 	"github.com/debitonce/debitonce/token"
 )
@@ -37,7 +40,10 @@ func (f signingFlags) signingKeys(ctx context.Context, a *app, db store.DB) (key
 	}
 	// All servers on a SQLite file share its folder. Servers on PostgreSQL share nothing but the database.
 	if !notAPath.MatchString(a.DB) && !slices.Contains(f.SigningKey, storedSigningKey) {
-		beside, err := keyBeside(a.database.Database, keys == nil)
+		beside, err := keyBeside(a.database.Database)
+		if beside == nil && err == nil && keys == nil {
+			beside, err = a.makeKeyBeside(ctx, db)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the signing key: %w", err)
 		}
@@ -65,17 +71,29 @@ func (a *app) warnOfStoredKey(ctx context.Context, db store.DB, keys [][]byte) e
 	return nil
 }
 
-// keyBeside reads the key that is kept next to a SQLite file. If there is none, it makes one or returns nil.
-func keyBeside(database string, create bool) ([]byte, error) {
-	path := database + ".signing-key"
+const signingKeySuffix = ".signing-key"
+
+// keyBeside reads the key that is kept next to a SQLite file. It returns nil if there is none.
+func keyBeside(database string) ([]byte, error) {
+	path := database + signingKeySuffix
 	key, err := os.ReadFile(path)
 	switch key = bytes.TrimSpace(key); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
 	case err == nil && len(key) < token.MinKeyBytes:
 		return nil, fmt.Errorf("%s has fewer than %d characters: restore it, or remove it to make a new one", path, token.MinKeyBytes)
-	case !errors.Is(err, fs.ErrNotExist):
-		return key, err
-	case !create:
-		return nil, nil
+	}
+	return key, err
+}
+
+func (a *app) makeKeyBeside(ctx context.Context, db store.DB) ([]byte, error) {
+	path := a.database.Database + signingKeySuffix
+	secrets, err := storage.For(db).SigningKeys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(secrets, storage.SigningKey.IsSalt) {
+		a.log.Warn("the key that signed these books' tokens is missing, so a new one is made: earlier tokens get token_invalid until it is put back", zap.String("file", path))
 	}
 	// The link makes the file appear whole, and fails if another server was first.
 	draft, err := os.CreateTemp(filepath.Dir(path), ".signing-key")
@@ -90,7 +108,7 @@ func keyBeside(database string, create bool) ([]byte, error) {
 	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	return keyBeside(database, false)
+	return keyBeside(a.database.Database)
 }
 
 type rotateSigningCommand struct {

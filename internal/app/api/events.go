@@ -97,7 +97,9 @@ func (s *Server) listEvents(c *call) error {
 		defer cancel()
 		switch err = admit.Aside(ctx, func() error { return s.feed.Wait(waiting, page.Next) }); {
 		case err == nil:
-			page, err = read(page.Next)
+			if _, err = s.authenticate(c, false); err == nil { // The key may have been revoked meanwhile.
+				page, err = read(page.Next)
+			}
 		case waiting.Err() != nil || errors.Is(err, events.ErrClosed):
 			err = nil
 		}

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"crypto/rand"
+	"strings"
 )
 
 // Key is an API key's row. RevokedAt is 0 while it works.
@@ -37,6 +38,12 @@ type SigningKey struct {
 	Value             []byte
 	MadeAt, PaysUntil int64
 }
+
+// SaltName starts the name of a SigningKey that signs only together with a key from outside the database.
+const SaltName = "token-salt"
+
+// IsSalt reports such a one.
+func (k SigningKey) IsSalt() bool { return strings.HasPrefix(k.Name, SaltName) }
 
 // SigningKeys returns them all, the newest first.
 func (r Reader) SigningKeys(ctx context.Context) ([]SigningKey, error) {
