@@ -117,6 +117,9 @@ func TestRules(t *testing.T) {
 			t.Errorf("%s: got %t", rule, got)
 		}
 	}
+	if abandoned := (middleware.Response{Status: 499}); must(parseRule("4xx"))(abandoned) || !must(parseRule("499"))(abandoned) {
+		t.Error("499 must match only by its number")
+	}
 }
 
 func FuzzRoute(f *testing.F) {

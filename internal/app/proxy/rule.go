@@ -40,7 +40,10 @@ var statusTest = regexp.MustCompile(`^[2-5](\d\d|xx)$`)
 func parseTest(term string) middleware.Rule {
 	if statusTest.MatchString(term) {
 		prefix := strings.TrimSuffix(term, "xx")
-		return func(r middleware.Response) bool { return strings.HasPrefix(strconv.Itoa(r.Status), prefix) }
+		return func(r middleware.Response) bool {
+			const abandoned = 499 // The work was cancelled midway, so unlike other 4xx it may have acted.
+			return strings.HasPrefix(strconv.Itoa(r.Status), prefix) && (r.Status != abandoned || prefix == term)
+		}
 	}
 	if whole, found := strings.CutPrefix(term, "body="); found {
 		return func(r middleware.Response) bool { return string(bytes.TrimSpace(r.Body)) == whole }
