@@ -23,6 +23,9 @@ func post(ctx context.Context, client *http.Client, url, key string, body []byte
 			answer, err = io.ReadAll(response.Body)
 			_ = response.Body.Close()
 		}
+		if err == nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) {
+			return 0, nil, fmt.Errorf("%s, which says nothing of an earlier try; sign in, and send key %s again", response.Status, key)
+		}
 		if err == nil && isFinal(response.StatusCode, answer) {
 			return response.StatusCode, answer, nil
 		}

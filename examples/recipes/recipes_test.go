@@ -212,6 +212,8 @@ func TestAClientRetriesUntilItsAnswerIsFinal(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		case call == 2:
 			problem.Write(w, problem.InProgress)
+		case r.URL.Path == "/signed-out":
+			problem.Write(w, problem.Unauthorized)
 		case call == 3, r.URL.Path == "/down":
 			http.Error(w, "<h1>Bad Gateway</h1>", http.StatusBadGateway)
 		default:
@@ -227,6 +229,9 @@ func TestAClientRetriesUntilItsAnswerIsFinal(t *testing.T) {
 	}
 	if balance := app.Balance("wallet-1"); balance != 7_50 || calls.Load() != 5 {
 		t.Errorf("the wallet has %d after %d calls", balance, calls.Load())
+	}
+	if status, _, err := post(t.Context(), server.Client(), server.URL+"/signed-out", "k", nil); err == nil {
+		t.Errorf("it took %d for a final answer", status)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
