@@ -47,6 +47,9 @@ func (g *guarded) replay(req *request, first *record) error {
 	} else if isPayment {
 		return g.replayPayment(req, ref)
 	}
+	if err := req.roomToReplay(first); err != nil {
+		return problem.New(problem.Unavailable, "this request has been answered before, but the server has no memory for its response now; repeat it")
+	}
 	if first.state == Unknown {
 		Signal(req.w, Unknown)
 	}

@@ -157,7 +157,7 @@ func (run *atomicRun) handle(ctx context.Context, tx *storage.Tx, handler Atomic
 	switch {
 	case response.err != nil:
 		return response.err
-	case response.silent && timedOut:
+	case response.saidNothing() && timedOut:
 		return ctx.Err()
 	case response.cutShort(run.req.r.Method):
 		return errors.New("the response is shorter than its Content-Length")

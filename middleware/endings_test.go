@@ -19,6 +19,10 @@ import (
 func TestAHandlerWithoutAWholeAnswerIsNoSuccess(t *testing.T) {
 	for name, end := range map[string]http.HandlerFunc{
 		"silent at its timeout": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"behind a framework that adds its default status": func(w http.ResponseWriter, r *http.Request) {
+			<-r.Context().Done()
+			w.WriteHeader(http.StatusOK)
+		},
 		"cut short": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "10")
 			fmt.Fprint(w, "pai")

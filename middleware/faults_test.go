@@ -6,6 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
 	"github.com/debitonce/debitonce/internal/testenv"
 	"github.com/debitonce/debitonce/internal/testenv/relay"
 	"github.com/debitonce/debitonce/middleware"
@@ -109,6 +112,18 @@ func TestAResultWaitsInMemoryForTheDatabase(t *testing.T) {
 	link.Heal()
 	testenv.Eventually(t, "the result", func() bool { return post(h, "k", "x").body == "run 1: x" })
 	handler.want(t, 1)
+}
+
+func TestClosingNamesAResultThatCouldNotBeStored(t *testing.T) {
+	t.Parallel()
+	env, link := testenv.Postgres(t).RelayDB(t)
+	core, logs := observer.New(zap.ErrorLevel)
+	guard := instance(t, env, middleware.Config{Logger: zap.New(core)})
+	post(guard.Wrap(after(func(*http.Request) { link.Refuse() }, &counter{})), "k", "x").wantCode(t, problem.OutcomeUnknown)
+	guard.Close()
+	if logs.FilterField(zap.String("key", "k")).FilterField(zap.Int("status", http.StatusCreated)).Len() != 1 {
+		t.Errorf("logged %v", logs.All())
+	}
 }
 
 func TestAtomicReportsALostCommitAsUnknown(t *testing.T) {

@@ -162,6 +162,7 @@ func (g *Guard) Close() {
 	g.stop()
 	g.background.Wait()
 	g.leases.storePostponed(context.Background())
+	g.leases.logUnstored()
 	g.table.close()
 	g.throttle.close()
 	g.tokens.Close()

@@ -26,7 +26,7 @@ type leases struct {
 	closing   bool
 }
 
-// postponed is a result that waits in memory for the database to return. It is never dropped:
+// postponed is a result that waits in memory for the database to return. It is never shed:
 // it counts against the budget, so that new work is refused in its place.
 type postponed struct {
 	result  *entry
@@ -134,4 +134,15 @@ func (l *leases) storePostponed(context.Context) {
 			return
 		}
 	}
+}
+
+// logUnstored leaves an operator what they need to resolve the results that are lost with the process.
+func (l *leases) logUnstored() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, p := range l.postponed {
+		l.config.Logger.Error("stopped before a result could be stored: its outcome will be unknown until it is resolved",
+			zap.String("target", p.result.target), zap.String("key", p.result.id.Key), zap.String("outcome", string(p.result.state)), zap.Int("status", p.result.status))
+	}
+	l.postponed = nil
 }

@@ -1,6 +1,7 @@
 package middleware
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/debitonce/debitonce/internal/lib/admit"
@@ -18,6 +19,8 @@ const (
 	callBytes = 32 << 10
 	// loadCost covers a stored response and the driver's copies of it.
 	loadCost = 3
+	// memberCost covers what a fingerprint keeps for each object and member of a JSON body.
+	memberCost = 80
 )
 
 // budgetOf returns the proxy's, if the request comes through that.
@@ -26,6 +29,22 @@ func (g *Guard) budgetOf(ctx context.Context) *admit.Budget {
 		return server.Budget()
 	}
 	return g.budget
+}
+
+// roomToFingerprint takes what bodyCost does not cover: a body of many tiny members grows thirtyfold while they are sorted.
+func (req *request) roomToFingerprint() error {
+	if len(req.body) <= admit.Free {
+		return nil
+	}
+	return req.share.Take(req.r.Context(), memberCost*(bytes.Count(req.body, []byte("{"))+bytes.Count(req.body, []byte(":"))))
+}
+
+// roomToReplay counts a response from the cache, which a client that reads slowly would keep in memory after its eviction.
+func (req *request) roomToReplay(first *record) error {
+	if len(first.response) <= admit.Free {
+		return nil
+	}
+	return req.share.Take(req.r.Context(), len(first.response)-req.share.Held())
 }
 
 // reserve takes the memory to run the handler, and room for a response of the route's usual size.

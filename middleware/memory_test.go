@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -136,4 +137,40 @@ func TestStalledUploadsAreShedAndSmallRequestsGoOn(t *testing.T) {
 		(<-replies).wantCode(t, problem.Invalid)
 	}
 	post(h, "large", strings.Repeat("x", size)).wantFresh(t, http.StatusCreated)
+}
+
+// watchedWriter tells how much of the budget is taken while a response is sent.
+type watchedWriter struct {
+	*httptest.ResponseRecorder
+	guard *middleware.Guard
+	used  int
+}
+
+func (w *watchedWriter) Write(data []byte) (int, error) {
+	w.used = w.guard.MemoryUsed()
+	return len(data), nil
+}
+
+func TestAReplayFromTheCacheCountsAgainstTheBudget(t *testing.T) {
+	t.Parallel()
+	guard := instance(t, testenv.SQLite(t), middleware.Config{})
+	h := guard.Wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { report(w, "k") }))
+	size := len(post(h, "k", "").body)
+	w := &watchedWriter{ResponseRecorder: httptest.NewRecorder(), guard: guard}
+	if h.ServeHTTP(w, newRequest("/charge", "k", "")); w.used < size {
+		t.Errorf("%d bytes were counted for a response of %d", w.used, size)
+	}
+}
+
+func TestSortingABodysMembersCountsAgainstTheBudget(t *testing.T) {
+	t.Parallel()
+	guard, used := instance(t, testenv.SQLite(t), middleware.Config{}), 0
+	route := middleware.Route{Fingerprint: middleware.FingerprintFunc(func(*http.Request, []byte) ([]byte, error) {
+		used = guard.MemoryUsed()
+		return nil, nil
+	})}
+	body := "[" + strings.Repeat("{},", 10_000) + "{}]"
+	if post(guard.With(route).Wrap(&counter{}), "k", body).wantFresh(t, http.StatusCreated); used < 20*len(body) {
+		t.Errorf("%d bytes were counted for a body of %d", used, len(body))
+	}
 }

@@ -143,6 +143,9 @@ func (r *recorder) overflow(data []byte) (err error) {
 	return err
 }
 
+// saidNothing is silent, but allows for a framework that sends its default status for a handler that wrote nothing.
+func (r *recorder) saidNothing() bool { return r.status == http.StatusOK && r.size() == 0 }
+
 // finish is called when the handler has returned. It gives the handler's signal, if any.
 func (r *recorder) finish() Outcome {
 	r.silent, r.finished = r.status == 0, true

@@ -1,6 +1,7 @@
 package middleware
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -17,6 +18,16 @@ const (
 	stepMark = "\nredirect "
 )
 
+func stepScope(caller string, step int) string { return caller + stepMark + strconv.Itoa(step) }
+
+// nextStep names the record of the request that follows id's redirect.
+func nextStep(id ID) ID {
+	caller, number, _ := strings.Cut(id.Scope, stepMark)
+	step, _ := strconv.Atoi(number) // The first record has none.
+	id.Scope = stepScope(caller, step+1)
+	return id
+}
+
 // keepsMethod includes 301, which clients may follow either way.
 func keepsMethod(status int) bool {
 	return status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect || status == http.StatusMovedPermanently
@@ -25,7 +36,7 @@ func keepsMethod(status int) bool {
 // followRedirects takes req from the key's first record to that of the step that it is.
 func (g *guarded) followRedirects(req *request, first *record) (_ *record, err error) {
 	for step := 1; step <= maxRedirects && req.wasRedirectedBy(first); step++ {
-		req.id.Scope, req.admitted = req.named.Scope+stepMark+strconv.Itoa(step), true
+		req.id.Scope, req.admitted = stepScope(req.named.Scope, step), true
 		if first.leadsTo(req.path()) {
 			if first, err = g.takeTurn(req); err != nil {
 				return nil, err
@@ -81,9 +92,23 @@ func (req *request) correctsAddress(response Response) bool {
 	case to == nil || to.RawQuery != req.r.URL.RawQuery:
 		return false
 	case to.EscapedPath() == req.path(): // To https, or to the site's own name.
-		return to.Host != "" && response.Status != http.StatusTemporaryRedirect
+		return to.Host != "" && !req.cameTo(to) && response.Status != http.StatusTemporaryRedirect
 	}
 	return req.id.Operation != "" && to.EscapedPath() == toggleSlash(req.path())
+}
+
+// cameTo reports whether the client sent the request to this scheme and host, as far as gateways tell.
+func (req *request) cameTo(site *url.URL) bool {
+	outermost := func(header string) string {
+		first, _, _ := strings.Cut(req.r.Header.Get(header), ",")
+		return strings.TrimSpace(first)
+	}
+	scheme, defaultPort := "http", ":80"
+	if req.r.TLS != nil || strings.EqualFold(outermost("X-Forwarded-Proto"), "https") {
+		scheme, defaultPort = "https", ":443"
+	}
+	host := cmp.Or(outermost("X-Forwarded-Host"), req.r.Host)
+	return cmp.Or(site.Scheme, scheme) == scheme && strings.EqualFold(strings.TrimSuffix(site.Host, defaultPort), strings.TrimSuffix(host, defaultPort))
 }
 
 func toggleSlash(path string) string {

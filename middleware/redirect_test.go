@@ -88,6 +88,37 @@ func TestARedirectToHTTPSLeavesTheKeyFree(t *testing.T) {
 	post(guard.Wrap(&counter{}), "k", "").wantFresh(t, http.StatusCreated)
 }
 
+func TestARedirectToTheVeryAddressOfTheRequestIsStored(t *testing.T) {
+	eachMode(t, func(t *testing.T, env *testenv.Env, guarded mode) {
+		for location, headers := range map[string][]string{
+			"http://example.com/charge":       nil,
+			"//EXAMPLE.com:80/charge":         nil,
+			"https://shop.example:443/charge": {"X-Forwarded-Proto", "https", "X-Forwarded-Host", "shop.example, gateway"},
+		} {
+			var pay counter
+			h := guarded(instance(t, env, middleware.Config{}).With(byKey), redirecting(http.StatusMovedPermanently, location, &pay))
+			first := post(h, location, "", headers...).wantFresh(t, http.StatusMovedPermanently)
+			post(h, location, "", headers...).wantReplayOf(t, first)
+			pay.want(t, 1)
+		}
+	})
+}
+
+func TestARedirectThatLedToAPaymentCannotBeReopened(t *testing.T) {
+	var pay counter
+	env, mux := testenv.SQLite(t), http.NewServeMux()
+	mux.Handle("/pay/", &pay)
+	h := instance(t, env, middleware.Config{CacheBytes: -1}).Wrap(mux)
+	first := follow(h, "/pay", "k", "").wantFresh(t, http.StatusCreated)
+	err := middleware.NewRecords(env.DB).Resolve(t.Context(), middleware.ID{Key: "k", Scope: "wallet-1"},
+		middleware.Resolution{Outcome: middleware.NotDone, By: "operator-1", Reason: "it shows a 307"})
+	if problem.CodeOf(err) != problem.Duplicate {
+		t.Errorf("reopening gave %v", err)
+	}
+	follow(h, "/pay/", "k", "").wantReplayOf(t, first)
+	pay.want(t, 1)
+}
+
 func TestARefreshedCredentialAfterARedirectIsNoMismatch(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle("/pay/", &counter{})

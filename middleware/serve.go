@@ -72,8 +72,13 @@ func (g *guarded) decide(req *request) (*record, error) {
 		req.digest = cached.digest
 		return cached, nil
 	}
-	var err error
-	if req.digest, req.contentHash, err = req.canonicalDigest(g.route.Fingerprint, req.path()); err != nil || cached != nil {
+	forBody := req.share.Held()
+	err := req.roomToFingerprint()
+	if err != nil {
+		return nil, err
+	}
+	req.digest, req.contentHash, err = req.canonicalDigest(g.route.Fingerprint, req.path())
+	if req.share.Shrink(forBody); err != nil || cached != nil {
 		return cached, err
 	}
 	return g.takeTurn(req)

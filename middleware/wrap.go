@@ -133,7 +133,7 @@ func (g *guarded) run(req *request, next http.Handler, response *recorder) (endi
 	var cause string
 	switch {
 	case end.signal == Done, end.signal == NotDone:
-	case response.silent && end.timedOut:
+	case response.saidNothing() && end.timedOut:
 		cause = "the handler ran out of time without an answer"
 	case response.silent && (end.signal == Unknown || rendersErrorsLater(req.w)):
 		cause = "the handler returned without an answer"
@@ -148,7 +148,10 @@ func (g *guarded) run(req *request, next http.Handler, response *recorder) (endi
 
 // rendersErrorsLater reports echo's writer. To net/http a handler that writes nothing has answered 200,
 // but under echo.WrapMiddleware it has failed, and its error is rendered only after the guard has returned.
-func rendersErrorsLater(w http.ResponseWriter) bool { return fmt.Sprintf("%T", w) == "*echo.Response" }
+func rendersErrorsLater(w http.ResponseWriter) bool {
+	wrapper, wraps := w.(interface{ Unwrap() http.ResponseWriter })
+	return fmt.Sprintf("%T", w) == "*echo.Response" || wraps && rendersErrorsLater(wrapper.Unwrap())
+}
 
 // judge fills in the result of a handler that answered.
 func (g *guarded) judge(req *request, response *recorder, end ending, result *entry) {
