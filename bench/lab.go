@@ -88,6 +88,7 @@ func (l *lab) build(ctx context.Context) (err error) {
 		cmd.Args = append(cmd.Args, "-overlay", overlay)
 	}
 	cmd.Dir, cmd.Args = root, append(cmd.Args, "./cmd/debitonce")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // As it is released. With cgo, each thread's 8 MiB of stack would count against a memory cap.
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build debitonce (run this in the directory bench): %w\n%s", err, out)
 	}
