@@ -45,9 +45,24 @@ func (c *committer) setAside(requests []*request) []*request {
 	})
 }
 
-// staysBlocked waits for the requests' accounts, and reports whether that was in vain.
+// staysBlocked waits for the requests' accounts, and reports whether that was in vain. It was not if
+// they may be held by a batch of our own that is only slow, being large or short of processor time.
 func (c *committer) staysBlocked(ctx context.Context, requests []*request) bool {
-	return !c.blocked.Empty() && c.blocked.Wait(ctx, allAccountsOf(requests...), lockPatience) != ""
+	if c.blocked.Empty() {
+		return false
+	}
+	start := time.Now()
+	return c.blocked.Wait(ctx, allAccountsOf(requests...), lockPatience) != "" && (c.slow.Load() == 0 || time.Since(start) < lockPatience)
+}
+
+// watchPace counts a batch as slow from when it has outlasted a wait for a lock, until it ends.
+func (c *committer) watchPace() (end func()) {
+	timer := time.AfterFunc(2*storage.BatchLockTimeout, func() { c.slow.Add(1) })
+	return func() {
+		if !timer.Stop() {
+			c.slow.Add(-1)
+		}
+	}
 }
 
 // refuseBlocked fails the requests whose accounts are blocked.
