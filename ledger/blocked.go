@@ -76,12 +76,15 @@ func (c *committer) refuseBlocked(requests []*request) {
 
 // lockAlone locks an account for a write that shares no commit, and so has a connection to itself.
 func (c *committer) lockAlone(ctx context.Context, tx *storage.Tx, b *book, id string) error {
-	err := c.blocked.Check(ctx, tx, []string{id})
-	if err == nil {
-		_, err = b.lock(ctx, tx, []string{id}, nil, id)
+	ids := []string{id}
+	if tx.Transaction() != nil { // In a transaction that the user began, waiting is their choice.
+		if err := c.blocked.Check(ctx, tx, ids); err != nil {
+			return err
+		}
 	}
+	_, err := b.lock(ctx, tx, ids, nil, id)
 	if storage.LockTimeout(err) {
-		c.blocked.Suspect(id)
+		c.blocked.TimedOut(tx, ids)
 	}
 	return err
 }

@@ -26,7 +26,7 @@ func (l *Ledger) applyInTx(ctx context.Context, requests []*request) {
 			err = l.tx.ConfirmReads(ctx) // The caller will roll back, and so commit nothing that waits for a standby.
 		}
 		if storage.LockTimeout(err) && l.tx.IsHandlers() {
-			l.committer.blocked.Suspect(allAccountsOf(requests...)...)
+			l.committer.blocked.TimedOut(l.tx, allAccountsOf(requests...))
 		}
 		l.tx.Fail(err)
 		if err == nil {
@@ -145,7 +145,7 @@ func (p *pending) Write(tx *storage.Tx) error {
 	tx.QueueFor(p.unlockedPayee())
 	err := p.write(context.Background(), tx, nil)
 	if storage.LockTimeout(err) {
-		p.blocked.Suspect(slices.Collect(maps.Keys(p.accounts))...)
+		p.blocked.TimedOut(tx, slices.Collect(maps.Keys(p.accounts)))
 	}
 	if storage.Deadlock(err) || storage.LockTimeout(err) { // The timeout is shorter than PostgreSQL's search for a deadlock.
 		p.deadlocks.add(p.lines)

@@ -18,7 +18,7 @@ import (
 const (
 	probeEvery = 20 * time.Millisecond
 	maxWaiters = 4096
-	// stagnant is how long an account must stay locked and unchanged before Check refuses it. A batch
+	// stagnant is how long an account must stay locked and unchanged before a handler is refused it. A batch
 	// of our own may keep it so for as long as that batch waits for another account.
 	stagnant = storage.BatchLockTimeout + 50*time.Millisecond
 	// memory is how long an account stays blocked if nobody asks about it.
@@ -116,8 +116,8 @@ func (s *Accounts) Wait(ctx context.Context, ids []string, patience time.Duratio
 	return id
 }
 
-// Check is Wait for a caller that has a transaction open, and so keeps a connection from others.
-// It refuses at once an account that has been stagnant, whoever has watched it.
+// Check is for a transaction of one request's own, which by waiting would keep a connection from others. It refuses
+// an account that is stagnant. For one that is blocked but may yet come free, it gives ErrRaced, and waits after the rollback.
 func (s *Accounts) Check(ctx context.Context, tx *storage.Tx, ids []string) error {
 	for id := s.First(ids); id != ""; id = s.First(ids) {
 		versions, err := tx.BusyAccounts(ctx, []string{id})
@@ -125,16 +125,45 @@ func (s *Accounts) Check(ctx context.Context, tx *storage.Tx, ids []string) erro
 			return err
 		}
 		s.observe([]string{id}, versions)
-		s.mu.RLock()
-		b, blocked := s.accounts[id]
-		s.mu.RUnlock()
-		if blocked && b.version != unseen && b.seen.Sub(b.since) >= stagnant {
+		switch blocked, isStagnant := s.state(id); {
+		case isStagnant:
 			return Refusal(id)
-		} else if blocked {
-			time.Sleep(probeEvery)
+		case blocked:
+			s.waitBeforeRetry(tx, ids)
+			return storage.NotDone(storage.ErrRaced)
 		}
 	}
 	return nil
+}
+
+// TimedOut follows a lock timeout in such a transaction. It is run again only if none of the accounts proves stagnant.
+func (s *Accounts) TimedOut(tx *storage.Tx, ids []string) {
+	s.Suspect(ids...)
+	s.waitBeforeRetry(tx, ids)
+}
+
+func (s *Accounts) waitBeforeRetry(tx *storage.Tx, ids []string) {
+	tx.BeforeRetry(func() error {
+		for id := s.First(ids); id != ""; id = s.First(ids) {
+			if _, err := s.probes.Do(context.Background(), id); err != nil {
+				return err
+			}
+			switch blocked, isStagnant := s.state(id); {
+			case isStagnant:
+				return Refusal(id)
+			case blocked:
+				time.Sleep(probeEvery)
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Accounts) state(id string) (blocked, isStagnant bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	b, blocked := s.accounts[id]
+	return blocked, blocked && b.version != unseen && b.seen.Sub(b.since) >= stagnant
 }
 
 func (s *Accounts) probe(calls []*batch.Call[string, struct{}]) {

@@ -56,11 +56,18 @@ func (t *Tx) Flush() error {
 // a race. An error from do takes the place of Write's. In a joined transaction do never runs.
 func (t *Tx) AfterRollback(do func() error) { t.afterRollback = append(t.afterRollback, do) }
 
+// BeforeRetry is AfterRollback for a transaction that only lost a race or a lock, and would be run again.
+func (t *Tx) BeforeRetry(do func() error) { t.beforeRetry = append(t.beforeRetry, do) }
+
 func (t *Tx) rolledBack(cause error) error {
-	if t == nil || cause == nil || Retryable(cause) || problem.CodeOf(cause) == problem.OutcomeUnknown {
+	if t == nil || cause == nil || problem.CodeOf(cause) == problem.OutcomeUnknown {
 		return cause
 	}
-	for _, do := range t.afterRollback {
+	steps := t.afterRollback
+	if Retryable(cause) {
+		steps = t.beforeRetry
+	}
+	for _, do := range steps {
 		if err := do(); err != nil {
 			return err
 		}

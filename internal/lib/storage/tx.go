@@ -30,10 +30,10 @@ type Tx struct {
 	deferred Deferred
 	failed   error
 	ended    bool
-	// afterRollback is what must be done if the work fails.
-	afterRollback []func() error
-	openedHolds   map[string]struct{}
-	rowQueue      chan struct{} // in which QueueFor took a place
+	// afterRollback is what must be done if the work fails, and beforeRetry if it is to run again.
+	afterRollback, beforeRetry []func() error
+	openedHolds                map[string]struct{}
+	rowQueue                   chan struct{} // in which QueueFor took a place
 }
 
 func (d *DB) newTx(conn Conn) *Tx {
