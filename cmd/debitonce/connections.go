@@ -23,6 +23,8 @@ const (
 	grace = 500 * time.Millisecond
 	// payerGrace is how long it waits on a connection that is new, or whose last request was a write.
 	payerGrace = 2 * time.Second
+	// retryAfter is what a refusal for overload asks a client to wait.
+	retryAfter = time.Second
 )
 
 // connections is a listener that bounds a server's connections, and drains them. When it is full, it
@@ -36,6 +38,7 @@ type connections struct {
 	limit  int64
 	slots  *semaphore.Weighted
 	open   sync.Map // net.Conn to *client
+	count  atomic.Int64
 
 	accepting      context.Context
 	stop           context.CancelFunc
@@ -46,6 +49,8 @@ type connections struct {
 type client struct {
 	// closableAt is when the client's grace ends, or 0 while the client waits for the server.
 	closableAt atomic.Int64
+	// readAgainAt is when the Retry-After of its last refused read is up.
+	readAgainAt atomic.Int64
 }
 
 func (c *client) await(grace time.Duration) { c.closableAt.Store(int64(time.Since(started) + grace)) }
@@ -61,22 +66,31 @@ func watchConnections(server *http.Server, listener net.Listener, limit int) *co
 		state := new(client)
 		state.await(payerGrace)
 		c.open.Store(conn, state)
+		c.count.Add(1)
 		return context.WithValue(ctx, clientKey{}, state)
 	}
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
 		if state == http.StateClosed || state == http.StateHijacked {
 			c.open.Delete(conn)
+			c.count.Add(-1)
 			c.slots.Release(1)
 		}
 	}
 	handler := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		state, _ := r.Context().Value(clientKey{}).(*client)
+		// Refusing thousands of readers who ask again at once would take all the processor time that payments need.
+		if r.Method == http.MethodGet && c.count.Load() > c.limit/2 {
+			time.Sleep(time.Duration(state.readAgainAt.Load()) - time.Since(started))
+		}
 		// Readers that are never idle would otherwise keep a full server to themselves.
 		if c.draining.Load() || r.Method == http.MethodGet && c.full.Load() {
 			w.Header().Set("Connection", "close")
 		}
-		state, _ := r.Context().Value(clientKey{}).(*client)
 		defer func() {
+			if r.Method == http.MethodGet && len(w.Header()["Retry-After"]) > 0 {
+				state.readAgainAt.Store(int64(time.Since(started) + retryAfter))
+			}
 			if r.Method == http.MethodGet || state.closableAt.Load() != 0 {
 				state.await(grace)
 			} else {

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/debitonce/debitonce/problem"
+)
+
+func TestACrowdedServerHoldsARefusedReaderToItsRetryAfter(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { problem.Write(w, problem.Unavailable) }))
+	server.Listener = watchConnections(server.Config, server.Listener, 1)
+	server.Start()
+	defer server.Close()
+	start := time.Now()
+	for range 2 {
+		response, err := server.Client().Get(server.URL)
+		if err != nil || response.Header.Get("Retry-After") != "1" {
+			t.Fatal(response, err)
+		}
+		_, _ = io.Copy(io.Discard, response.Body)
+		response.Body.Close()
+	}
+	if took := time.Since(start); took < retryAfter {
+		t.Errorf("the second read was answered after %s", took)
+	}
+}
