@@ -61,6 +61,7 @@ type job struct {
 
 	// For a crowd, whose server is Upstream.
 	Connections int
+	Witness     bool
 
 	// For callers.
 	Work            string

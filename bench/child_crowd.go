@@ -36,6 +36,7 @@ func (c *child) beCrowd(ctx context.Context) error {
 	defer cancel()
 	runtime.GOMAXPROCS(1) // The cores are shared with the server.
 	o := overloads()[c.Work]
+	o.eager = o.eager && !c.Witness
 	var (
 		log              crowdLog
 		started, running sync.WaitGroup

@@ -179,7 +179,7 @@ func (o overload) beside(name string, multiple, connections int) side {
 			return r, err
 		}
 		r, err = t.drive(o.pay, url)
-		saw, leaveErr := leave()
+		saw, witnessed, leaveErr := leave()
 		if err := cmp.Or(err, leaveErr); err != nil {
 			return r, err
 		}
@@ -187,15 +187,19 @@ func (o overload) beside(name string, multiple, connections int) side {
 		if err == nil && o.check != nil {
 			err = o.check(t)
 		}
-		r.Memory, r.SlowRefusal = t.meter.peakMemory(), saw.SlowRefusal
-		r.Note = fmt.Sprintf("crowd: %d served, %d refused (p99 %s ms), %d cut off; served again in %s ms",
-			saw.Served, saw.Refused, cmp.Or(milliseconds(saw.SlowRefusal), "-"), saw.CutOff, milliseconds(recovery))
+		r.Memory, r.SlowRefusal = t.meter.peakMemory(), cmp.Or(witnessed, saw.SlowRefusal)
+		r.Note = fmt.Sprintf("crowd: %d served, %d refused (p99 %s ms; a witness's %s), %d cut off; served again in %s ms",
+			saw.Served, saw.Refused, cmp.Or(milliseconds(saw.SlowRefusal), "-"), cmp.Or(milliseconds(witnessed), "-"), saw.CutOff, milliseconds(recovery))
 		return r, cmp.Or(err, t.checkNoUnknowns(), verifyBooks(t.ctx, t.db))
 	}}
 }
 
-// gather starts the crowd, and returns the function that ends it.
-func (o overload) gather(t *trial, name, url string, connections int) (leave func() (crowdReport, error), err error) {
+// A crowd of thousands has one thread, so its times include its own queue. It gets
+// witnesses: a few more of its kind, in a process of their own, who heed Retry-After.
+const witnesses, witnessedFrom = 20, 5000
+
+// gather starts the crowd, and returns the function that ends it. That also gives the witnesses' SlowRefusal.
+func (o overload) gather(t *trial, name, url string, connections int) (leave func() (crowdReport, time.Duration, error), err error) {
 	unlock := func() error { return nil }
 	if o.locks != "" {
 		tx, err := t.db.BeginTx(t.ctx, nil)
@@ -212,26 +216,37 @@ func (o overload) gather(t *trial, name, url string, connections int) (leave fun
 		connections = 2
 	}
 	const perProcess = 10_000 // within a usual limit on open files
+	var jobs []job
+	for left := connections; left > 0; left -= perProcess {
+		jobs = append(jobs, job{Role: beCrowd, Work: name, Upstream: url, Connections: min(left, perProcess)})
+	}
+	if connections >= witnessedFrom {
+		jobs = append(jobs, job{Role: beCrowd, Work: name, Upstream: url, Connections: witnesses, Witness: true})
+	}
 	var members []*servers.Program
-	for ; connections > 0; connections -= perProcess {
-		member, err := servers.StartProgram(t.ctx, t.child(job{Role: beCrowd, Work: name, Upstream: url, Connections: min(connections, perProcess)}))
+	for _, j := range jobs {
+		member, err := servers.StartProgram(t.ctx, t.child(j))
 		if err != nil {
 			return nil, err
 		}
 		t.later(func() error { member.Kill(); return nil })
 		members = append(members, member)
 	}
-	return func() (total crowdReport, err error) {
-		for _, member := range members {
+	return func() (total crowdReport, witnessed time.Duration, err error) {
+		for i, member := range members {
 			var saw crowdReport
 			err = errors.Join(err, member.Stop())
 			_, report, _ := strings.Cut(member.Output(), "\n")
 			if json.Unmarshal([]byte(report), &saw) != nil {
 				err = errors.Join(err, fmt.Errorf("the crowd said: %.500s", report))
 			}
+			if jobs[i].Witness {
+				witnessed = saw.SlowRefusal
+				continue
+			}
 			total = crowdReport{total.Served + saw.Served, total.Refused + saw.Refused, total.CutOff + saw.CutOff, max(total.SlowRefusal, saw.SlowRefusal)}
 		}
-		return total, errors.Join(err, unlock())
+		return total, witnessed, errors.Join(err, unlock())
 	}, nil
 }
 
