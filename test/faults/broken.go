@@ -39,7 +39,7 @@ var breakages = []breakage{
 	}},
 	{"no balance guard", negativeBalance, []patch{
 		{"ledger/rules.go", "return a.External || fits(a.Balance, -amount)", "return true || fits(a.Balance, -amount)"},
-		{"sql/postgres/payments.sql", "WHERE external OR balance + credit >=", "WHERE true OR balance + credit >="},
+		{"sql/postgres/payments.sql", "WHERE a.external OR", "WHERE true OR"},
 		{ledgerSchema, "(external OR balance >= held - overdraft)", "true"},
 	}},
 	{"answer before commit", lostSuccess, []patch{
