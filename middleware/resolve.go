@@ -60,7 +60,7 @@ func (rs *Records) Resolve(ctx context.Context, id ID, decision Resolution) erro
 		case state == Done && decision.Outcome == NotDone && reopenable(id, answered):
 			// With the redirect gone, a retry at its address would find no record of the step that ran there.
 			if _, next, _, err := tx.LockRequest(ctx, storage.RequestID(nextStep(id))); err != nil || next != "" && Outcome(next) != NotDone {
-				return cmp.Or(err, error(problem.New(problem.Duplicate, "%q was redirected, and the request that followed is %s: resolve that one", id.Key, next)))
+				return cmp.Or(err, problem.New(problem.Duplicate, "%q was redirected, and the request that followed is %s: resolve that one", id.Key, next))
 			}
 		case state != Unknown:
 			return cmp.Or(tx.ConfirmReads(ctx), problem.New(problem.Duplicate, "%q is already settled as %s", id.Key, state))
