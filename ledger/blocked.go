@@ -51,16 +51,20 @@ func (c *committer) staysBlocked(ctx context.Context, requests []*request) bool 
 	if c.blocked.Empty() {
 		return false
 	}
-	start := time.Now()
-	return c.blocked.Wait(ctx, allAccountsOf(requests...), lockPatience) != "" && (c.slow.Load() == 0 || time.Since(start) < lockPatience)
+	start, endedBefore := time.Now(), c.slowEnded.Load()
+	if c.blocked.Wait(ctx, allAccountsOf(requests...), lockPatience) == "" {
+		return false
+	}
+	metSlowBatch, cutShort := c.slowBegun.Load() > endedBefore, time.Since(start) < lockPatience
+	return cutShort || !metSlowBatch
 }
 
 // watchPace counts a batch as slow from when it has outlasted a wait for a lock, until it ends.
 func (c *committer) watchPace() (end func()) {
-	timer := time.AfterFunc(2*storage.BatchLockTimeout, func() { c.slow.Add(1) })
+	timer := time.AfterFunc(2*storage.BatchLockTimeout, func() { c.slowBegun.Add(1) })
 	return func() {
 		if !timer.Stop() {
-			c.slow.Add(-1)
+			c.slowEnded.Add(1)
 		}
 	}
 }

@@ -37,8 +37,8 @@ type committer struct {
 	blocked *blocked.Accounts
 	// cooldown counts down from cleanBatches. The optimistic route is taken at zero.
 	cooldown atomic.Int32
-	// slow counts the batches that have run for longer than a wait for a lock would explain.
-	slow atomic.Int32
+	// These count the batches that ran for longer than a wait for a lock would explain, and those of them that have ended.
+	slowBegun, slowEnded atomic.Int64
 }
 
 func newCommitter(db *storage.DB, cfg Config) *committer {
