@@ -3,6 +3,7 @@
 package blocked
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -31,7 +32,7 @@ const (
 // that it has changed: an account that is merely busy may never be seen free.
 type Accounts struct {
 	db      *storage.DB
-	probes  *batch.Queue[string, struct{}]
+	probes  *batch.Queue[[]string, struct{}]
 	waiters atomic.Int32
 	count   atomic.Int32
 
@@ -65,14 +66,18 @@ func (s *Accounts) Empty() bool { return s.count.Load() == 0 }
 
 // First returns one of the accounts that is blocked, or "".
 func (s *Accounts) First(ids []string) string {
+	return cmp.Or(s.among(ids)...)
+}
+
+func (s *Accounts) among(ids []string) (blocked []string) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, id := range ids {
-		if _, blocked := s.accounts[id]; blocked {
-			return id
+		if _, found := s.accounts[id]; found {
+			blocked = append(blocked, id)
 		}
 	}
-	return ""
+	return blocked
 }
 
 // Find blocks those of the accounts that are locked now, and reports whether there are any.
@@ -99,21 +104,18 @@ func (s *Accounts) Suspect(ids ...string) {
 
 // Wait returns "" once none of the accounts is blocked, or else one that still is when patience runs out.
 func (s *Accounts) Wait(ctx context.Context, ids []string, patience time.Duration) string {
-	id := s.First(ids)
-	if id == "" {
-		return ""
-	}
 	crowded := s.waiters.Add(1) > maxWaiters
 	defer s.waiters.Add(-1)
-	for start := time.Now(); id != "" && !crowded && time.Since(start) < patience; id = s.First(ids) {
-		if _, err := s.probes.Do(ctx, id); err != nil {
+	// All are probed, or one that has long been free would be refused along with the one that is not.
+	for start, left := time.Now(), s.among(ids); len(left) > 0 && !crowded && time.Since(start) < patience; left = s.among(ids) {
+		if _, err := s.probes.Do(ctx, left); err != nil {
 			break
 		}
-		if s.First([]string{id}) != "" {
+		if s.First(left) != "" {
 			time.Sleep(probeEvery)
 		}
 	}
-	return id
+	return s.First(ids)
 }
 
 // Check is for a transaction of one request's own, which by waiting would keep a connection from others. It refuses
@@ -145,7 +147,7 @@ func (s *Accounts) TimedOut(tx *storage.Tx, ids []string) {
 func (s *Accounts) waitBeforeRetry(tx *storage.Tx, ids []string) {
 	tx.BeforeRetry(func() error {
 		for id := s.First(ids); id != ""; id = s.First(ids) {
-			if _, err := s.probes.Do(context.Background(), id); err != nil {
+			if _, err := s.probes.Do(context.Background(), []string{id}); err != nil {
 				return err
 			}
 			switch blocked, isStagnant := s.state(id); {
@@ -166,10 +168,10 @@ func (s *Accounts) state(id string) (blocked, isStagnant bool) {
 	return blocked, blocked && b.version != unseen && b.seen.Sub(b.since) >= stagnant
 }
 
-func (s *Accounts) probe(calls []*batch.Call[string, struct{}]) {
-	ids := make([]string, len(calls))
-	for i, call := range calls {
-		ids[i] = call.In
+func (s *Accounts) probe(calls []*batch.Call[[]string, struct{}]) {
+	var ids []string
+	for _, call := range calls {
+		ids = append(ids, call.In...)
 	}
 	s.observe(ids, s.locked(context.Background(), ids))
 }
