@@ -41,7 +41,7 @@ func TestALargeResponseIsStoredSmallerAndReplayedAsItWas(t *testing.T) {
 					}
 				}
 				var size int
-				if err := env.DB.Get(&size, `SELECT length(response) FROM debitonce_requests WHERE key = $1`, prefix+name); err != nil || size > c.mostBytes {
+				if err := env.DB.Get(&size, `SELECT length(response) FROM debitonce_requests WHERE key = '`+prefix+name+`'`); err != nil || size > c.mostBytes {
 					t.Errorf("%s%s takes %d bytes, want at most %d: %v", prefix, name, size, c.mostBytes, err)
 				}
 			}

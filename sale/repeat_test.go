@@ -2,6 +2,7 @@ package sale_test
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,7 +71,7 @@ func (w *world) drain() {
 }
 
 func (w *world) endedAgo(ago time.Duration) {
-	_, err := w.env.DB.Exec(`UPDATE debitonce_sales SET ends_at = $1`, time.Now().Add(-ago).UnixMicro())
+	_, err := w.env.DB.Exec(fmt.Sprintf(`UPDATE debitonce_sales SET ends_at = %d`, time.Now().Add(-ago).UnixMicro()))
 	w.must(err)
 }
 

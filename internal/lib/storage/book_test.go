@@ -147,7 +147,7 @@ func TestABookIsDueFromItsChangeUntilItOwesNothing(t *testing.T) {
 	want(t, "false")(b.Settle(b.ctx, []string{"webhook"}))
 
 	expiry := time.Now().Add(time.Hour).UnixMicro()
-	env.DB.MustExec(b.Qualify(`INSERT INTO debitonce_reserves VALUES (1, $1, 'h', 'a')`), expiry)
+	env.DB.MustExec(b.Qualify(fmt.Sprintf(`INSERT INTO debitonce_reserves VALUES (1, %d, 'h', 'a')`, expiry)))
 	settles("true")
 	want(t, "[]")(home.DueBooks(b.ctx))
 	var wakeups []int64
