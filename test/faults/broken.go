@@ -61,7 +61,7 @@ var breakages = []breakage{
 // catchBreakages fails unless each broken build is caught, and for the right reason.
 func catchBreakages(ctx context.Context, o options, dir string) error {
 	wanted := o.only
-	o.only, o.requests, o.faults = regexp.MustCompile(`COMMIT`), 5_000, 6
+	o.only, o.requests, o.faults = regexp.MustCompile(`COMMIT`), 5_000, 24
 	var failures []error
 	for _, b := range breakages {
 		if !wanted.MatchString(b.name) {
