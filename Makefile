@@ -8,7 +8,7 @@ LINTER_VERSION := 2.16.0
 LINTER := $(or $(shell golangci-lint version 2>/dev/null | grep -qF ' $(LINTER_VERSION) ' && command -v golangci-lint),\
 	$(CURDIR)/bin/lint-$(LINTER_VERSION)/golangci-lint)
 
-GO_TEST := env DEBITONCE_TEST_STRICT=1 go test -count=1 -timeout=60m
+GO_TEST := env DEBITONCE_TEST_STRICT=1 go test -count=1
 
 .PHONY: help build run run-redis test test-topologies lint bench manybooks faults fuzz dist clean servers test-tools bin/withservers
 
@@ -26,12 +26,12 @@ run-redis: build servers bin/withservers ## Start the demo on private PostgreSQL
 		sh -c 'exec bin/debitonce demo --db "$$DEBITONCE_TEST_POSTGRES" --redis "$$DEBITONCE_TEST_REDIS" "$$@"' demo $(ARGS)
 
 test: test-tools ## Run every test on SQLite, PostgreSQL and Redis, with the race detector
-	bin/withservers scripts/each-module.sh $(GO_TEST) -race ./... $(ARGS)
+	bin/withservers scripts/each-module.sh $(GO_TEST) -timeout=20m -race ./... $(ARGS)
 
 test-topologies: test-tools ## Run the tests on Redis Cluster, Sentinel, PgBouncer, SERIALIZABLE and pgx; TOPOLOGIES=citus uses an installed Citus
 	@failed=; for topology in $(TOPOLOGIES); do \
 		echo "== $$topology"; \
-		bin/withservers -topology $$topology $(GO_TEST) ./... $(ARGS) || failed="$$failed $$topology"; \
+		bin/withservers -topology $$topology $(GO_TEST) -timeout=60m ./... $(ARGS) || failed="$$failed $$topology"; \
 	done; [ -z "$$failed" ] || { echo "Failed on:$$failed"; exit 1; }
 
 lint: $(LINTER) ## Run go vet and golangci-lint
