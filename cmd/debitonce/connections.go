@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/debitonce/debitonce/problem"
 )
 
 const (
@@ -88,7 +90,7 @@ func watchConnections(server *http.Server, listener net.Listener, limit int) *co
 			w.Header().Set("Connection", "close")
 		}
 		defer func() {
-			if r.Method == http.MethodGet && len(w.Header()["Retry-After"]) > 0 {
+			if r.Method == http.MethodGet && isPassingRefusal(w.Header()) {
 				state.readAgainAt.Store(int64(time.Since(started) + retryAfter))
 			}
 			if r.Method == http.MethodGet || state.closableAt.Load() != 0 {
@@ -100,6 +102,11 @@ func watchConnections(server *http.Server, listener net.Listener, limit int) *co
 		handler.ServeHTTP(w, state.watch(r))
 	})
 	return c
+}
+
+// isPassingRefusal is false for a queued order, whose answer has Retry-After too.
+func isPassingRefusal(header http.Header) bool {
+	return len(header["Retry-After"]) > 0 && header.Get("Content-Type") == problem.ContentType
 }
 
 // watch ends the wait for the client once r has arrived whole. The copy leaves net/http its own body.

@@ -29,3 +29,16 @@ func TestACrowdedServerHoldsARefusedReaderToItsRetryAfter(t *testing.T) {
 		t.Errorf("the second read was answered after %s", took)
 	}
 }
+
+func TestOnlyARefusalHoldsAReaderToItsRetryAfter(t *testing.T) {
+	t.Parallel()
+	for err, want := range map[error]bool{problem.Unavailable: true, problem.NotFound: false} {
+		answer := httptest.NewRecorder()
+		if problem.Write(answer, err); isPassingRefusal(answer.Header()) != want {
+			t.Errorf("%v: want %v", err, want)
+		}
+	}
+	if queued := (http.Header{"Retry-After": {"1"}, "Content-Type": {"application/json"}}); isPassingRefusal(queued) {
+		t.Error("the poll of a queued order counts as refused")
+	}
+}
