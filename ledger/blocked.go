@@ -45,28 +45,9 @@ func (c *committer) setAside(requests []*request) []*request {
 	})
 }
 
-// staysBlocked waits for the requests' accounts, and reports whether that was in vain. It was not if
-// they may be held by a batch of our own that is only slow, being large or short of processor time.
+// staysBlocked waits for the requests' accounts, and reports whether that was in vain.
 func (c *committer) staysBlocked(ctx context.Context, requests []*request) bool {
-	if c.blocked.Empty() {
-		return false
-	}
-	start, endedBefore := time.Now(), c.slowEnded.Load()
-	if c.blocked.Wait(ctx, allAccountsOf(requests...), lockPatience) == "" {
-		return false
-	}
-	metSlowBatch, cutShort := c.slowBegun.Load() > endedBefore, time.Since(start) < lockPatience
-	return cutShort || !metSlowBatch
-}
-
-// watchPace counts a batch as slow from when it has outlasted a wait for a lock, until it ends.
-func (c *committer) watchPace() (end func()) {
-	timer := time.AfterFunc(2*storage.BatchLockTimeout, func() { c.slowBegun.Add(1) })
-	return func() {
-		if !timer.Stop() {
-			c.slowEnded.Add(1)
-		}
-	}
+	return !c.blocked.Empty() && c.blocked.Wait(ctx, allAccountsOf(requests...), lockPatience) != ""
 }
 
 // refuseBlocked fails the requests whose accounts are blocked.

@@ -37,8 +37,6 @@ type committer struct {
 	blocked *blocked.Accounts
 	// cooldown counts down from cleanBatches. The optimistic route is taken at zero.
 	cooldown atomic.Int32
-	// These count the batches that ran for longer than a wait for a lock would explain, and those of them that have ended.
-	slowBegun, slowEnded atomic.Int64
 }
 
 func newCommitter(db *storage.DB, cfg Config) *committer {
@@ -158,7 +156,6 @@ func (c *committer) commit(requests []*request, giveUp time.Time) (spoilt bool) 
 
 // attempt is one try at a batch, by the optimistic route if that looks likely to work.
 func (c *committer) attempt(ctx context.Context, requests []*request, first bool) error {
-	defer c.watchPace()()
 	if first && c.expectsSuccess(requests) {
 		err := c.db.Write(ctx, storage.Batch, func(tx *storage.Tx) error { return writeOptimistically(ctx, tx, requests) })
 		if !errors.Is(err, storage.ErrRaced) && !storage.Rejected(err) {

@@ -55,19 +55,13 @@ func TestASlowBatchOfOurOwnIsWaitedFor(t *testing.T) {
 	if testenv.Distributed() {
 		return // Citus takes no trigger.
 	}
-	s := newShop(t, testenv.Postgres(t))
+	env := testenv.Postgres(t)
+	s := newShop(t, env)
 	s.wallet("w", 100)
-	s.exec(`CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1.2); RETURN NULL; END'`)
-	s.exec(`CREATE TRIGGER slow AFTER INSERT ON debitonce_journal FOR EACH ROW WHEN (NEW.id = 'slow') EXECUTE FUNCTION dawdle()`)
-	slow := make(chan error, 1)
-	go func() { slow <- s.Do(t.Context(), pay("slow", "w", 1))[0].Err }()
-	paid := int64(0)
-	for ; len(slow) == 0 && paid < 90; paid++ {
-		s.must(pay(name("bill", int(paid)), "w", 1))
-		time.Sleep(20 * time.Millisecond)
-	}
+	slow := env.SlowWrite(t, "slow", func() error { return s.Do(t.Context(), pay("slow", "w", 1))[0].Err })
+	s.must(pay("bill", "w", 1))
 	wantCode(t, <-slow, "")
-	s.wantBalance("w", 99-paid, 0)
+	s.wantBalance("w", 98, 0)
 }
 
 func TestLockedAccountHoldsUpNoOther(t *testing.T) {

@@ -45,3 +45,28 @@ func TestHandlersForALockedAccountLeaveTheConnectionsToOthers(t *testing.T) {
 		post(h, "1", "", "Accounts", "wallet-1 wallet-2").wantFresh(t, http.StatusOK)
 	}
 }
+
+func TestHandlersWaitForASlowBatchOfOurOwn(t *testing.T) {
+	t.Parallel()
+	if testenv.Distributed() {
+		return // Citus takes no trigger.
+	}
+	s := newShop(t, testenv.Postgres(t), 1000)
+	orderToken := s.issue(bill("by-atomic"))
+	slow := s.env.SlowWrite(t, "slow", func() error {
+		_, err := s.books.Transfer(t.Context(), ledger.Transfer{ID: "slow", From: "wallet-1", To: "water-co", Amount: 1})
+		return err
+	})
+	for _, got := range atOnce(2, func(i int) reply {
+		if i == 0 {
+			return s.pay(orderToken)
+		}
+		return post(s.guard.Pay(s.books, metered), "key", "", "Bill", "by-pay")
+	}) {
+		got.wantFresh(t, http.StatusCreated)
+	}
+	if err := <-slow; err != nil {
+		t.Fatal(err)
+	}
+	s.want(799, 2)
+}

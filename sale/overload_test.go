@@ -65,6 +65,23 @@ func TestSalesWaitForALockedPayeeWithoutConnections(t *testing.T) {
 	w.wantAvailable("shop", sales)
 }
 
+func TestASaleWaitsForASlowBatchOfOurOwn(t *testing.T) {
+	t.Parallel()
+	if testenv.Distributed() {
+		return // Citus takes no trigger.
+	}
+	w := newWorld(t, testenv.Postgres(t))
+	w.fund(1, buyers(1)...)
+	w.create(sale.Terms{Quantity: 1, Price: 1})
+	slow := w.env.SlowWrite(t, "slow", func() error {
+		_, err := w.books.Transfer(w.ctx, ledger.Transfer{ID: "slow", From: "bank", To: "shop", Amount: 1})
+		return err
+	})
+	w.want("confirmed")(w.a.Buy(w.ctx, nth(0)))
+	w.must(<-slow)
+	w.wantAvailable("shop", 2)
+}
+
 func TestALockedStockHoldsUpNoOtherSaleOfItsPayee(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Postgres(t))

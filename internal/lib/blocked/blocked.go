@@ -22,6 +22,8 @@ const (
 	// stagnant is how long an account must stay locked and unchanged before a handler is refused it. A batch
 	// of our own may keep it so for as long as that batch waits for another account.
 	stagnant = storage.BatchLockTimeout + 50*time.Millisecond
+	// slowBatchPatience bounds a handler's wait for an account that a slow batch of our own may be holding.
+	slowBatchPatience = 5 * time.Second
 	// memory is how long an account stays blocked if nobody asks about it.
 	memory = 10 * time.Second
 	// unseen is the version of an account that is only suspected.
@@ -102,12 +104,20 @@ func (s *Accounts) Suspect(ids ...string) {
 	})
 }
 
-// Wait returns "" once none of the accounts is blocked, or else one that still is when patience runs out.
+// Wait returns one of the accounts that is still blocked when patience runs out. It returns "" if another
+// try is worth making: none is blocked any more, or a slow batch of our own may have been holding them.
 func (s *Accounts) Wait(ctx context.Context, ids []string, patience time.Duration) string {
 	crowded := s.waiters.Add(1) > maxWaiters
 	defer s.waiters.Add(-1)
+	start := time.Now()
 	// All are probed, or one that has long been free would be refused along with the one that is not.
-	for start, left := time.Now(), s.among(ids); len(left) > 0 && !crowded && time.Since(start) < patience; left = s.among(ids) {
+	for left := s.among(ids); len(left) > 0 && !crowded; left = s.among(ids) {
+		if time.Since(start) >= patience {
+			if s.db.SlowBatchSince(start) {
+				return ""
+			}
+			break
+		}
 		if _, err := s.probes.Do(ctx, left); err != nil {
 			break
 		}
@@ -127,10 +137,9 @@ func (s *Accounts) Check(ctx context.Context, tx *storage.Tx, ids []string) erro
 			return err
 		}
 		s.observe([]string{id}, versions)
-		switch blocked, isStagnant := s.state(id); {
-		case isStagnant:
-			return Refusal(id)
-		case blocked:
+		if wait, refusal := s.verdict(id); refusal != nil {
+			return refusal
+		} else if wait {
 			s.waitBeforeRetry(tx, ids)
 			return storage.NotDone(storage.ErrRaced)
 		}
@@ -150,10 +159,9 @@ func (s *Accounts) waitBeforeRetry(tx *storage.Tx, ids []string) {
 			if _, err := s.probes.Do(context.Background(), []string{id}); err != nil {
 				return err
 			}
-			switch blocked, isStagnant := s.state(id); {
-			case isStagnant:
-				return Refusal(id)
-			case blocked:
+			if wait, refusal := s.verdict(id); refusal != nil {
+				return refusal
+			} else if wait {
 				time.Sleep(probeEvery)
 			}
 		}
@@ -161,11 +169,18 @@ func (s *Accounts) waitBeforeRetry(tx *storage.Tx, ids []string) {
 	})
 }
 
-func (s *Accounts) state(id string) (blocked, isStagnant bool) {
+// verdict says whether a handler should wait for the account, or is refused it. Neither holds if it is free.
+func (s *Accounts) verdict(id string) (wait bool, refusal error) {
 	s.mu.RLock()
-	defer s.mu.RUnlock()
 	b, blocked := s.accounts[id]
-	return blocked, blocked && b.version != unseen && b.seen.Sub(b.since) >= stagnant
+	s.mu.RUnlock()
+	if !blocked || b.version == unseen {
+		return blocked, nil
+	}
+	if unchanged := b.seen.Sub(b.since); unchanged < stagnant || unchanged < slowBatchPatience && s.db.SlowBatchSince(b.seen.Add(-stagnant)) {
+		return true, nil
+	}
+	return false, Refusal(id)
 }
 
 func (s *Accounts) probe(calls []*batch.Call[[]string, struct{}]) {

@@ -32,6 +32,7 @@ type book struct {
 	// changedAt is when this process last began a change, in Unix nanoseconds.
 	changedAt atomic.Int64
 	announcement
+	pace
 }
 
 func (d *DB) newBook(name string) *DB {

@@ -22,6 +22,9 @@ type Tx struct {
 	unsent       []Query
 	hasSaleLocks bool
 	worker       worker // on Citus
+	// These are for watchPace.
+	turnsSlow    *time.Timer
+	gaveUpOnLock bool
 
 	// mu is held by whichever of a handler's goroutines is using the transaction. It guards the rest.
 	mu       sync.Mutex
@@ -49,7 +52,11 @@ func (t *Tx) send(ctx context.Context, queries ...Query) error {
 	if len(queries) == 0 {
 		return nil
 	}
-	return NotDone(t.conn.Run(ctx, queries...))
+	err := t.conn.Run(ctx, queries...)
+	if t.turnsSlow != nil && LockTimeout(err) {
+		t.gaveUpOnLock = true
+	}
+	return NotDone(err)
 }
 
 // later leaves a write to travel with the next statement, or before COMMIT. Its error surfaces there.
@@ -154,6 +161,7 @@ func (d *DB) beginOnce(ctx context.Context, kind *Kind) (_ *Tx, end func(), err 
 		defer tx.mu.Unlock()
 		tx.ended = true
 		own.Close()
+		tx.endPace()
 		if tx.rowQueue != nil {
 			<-tx.rowQueue
 		}
