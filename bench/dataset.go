@@ -50,12 +50,8 @@ var (
 		for n := s.Payers; n < s.ManyAccounts; n++ {
 			customers = append(customers, ledger.NewAccount{ID: wallet(n), Unit: "USD", Overdraft: plenty})
 		}
-		for part := range slices.Chunk(customers, 10_000) {
-			for _, opened := range books.OpenAccounts(ctx, part...) {
-				if opened.Err != nil {
-					return opened.Err
-				}
-			}
+		if err := openAll(ctx, books, customers); err != nil {
+			return err
 		}
 		s.Payers = s.ManyAccounts
 		return payMany(ctx, books, s, s.Huge, toOneBiller)
@@ -66,15 +62,24 @@ func (d dataset) fill(ctx context.Context, db *sqlx.DB, s size) error {
 	books := ledger.New(db, ledger.Config{})
 	defer books.Close()
 	accounts, funding := openingBooks(s)
-	for _, opened := range books.OpenAccounts(ctx, accounts...) {
-		if opened.Err != nil {
-			return opened.Err
-		}
+	if err := openAll(ctx, books, accounts); err != nil {
+		return err
 	}
 	if err := doAll(ctx, books, funding); err != nil || d.history == nil {
 		return err
 	}
 	return d.history(ctx, books, s)
+}
+
+func openAll(ctx context.Context, books *ledger.Ledger, accounts []ledger.NewAccount) error {
+	for part := range slices.Chunk(accounts, 10_000) {
+		for _, opened := range books.OpenAccounts(ctx, part...) {
+			if opened.Err != nil {
+				return opened.Err
+			}
+		}
+	}
+	return nil
 }
 
 func openingBooks(s size) (accounts []ledger.NewAccount, funding []ledger.Op) {

@@ -53,10 +53,10 @@ func fromLocked() payment {
 	return payment{id: newID(), from: lockedAccount, to: lockedAccount + "-sold", amount: 1}
 }
 
-func startAPI(t *trial) (string, error) { return t.start(t.serve(), &t.meter.Servers) }
+func startAPI(t *trial) (string, error) { return t.startServer(t.serve()) }
 
 func startAtomic(t *trial) (string, error) {
-	return t.start(t.child(job{Role: serveAtomic, DB: t.dbURL}), &t.meter.Servers)
+	return t.startServer(t.child(job{Role: serveAtomic, DB: t.dbURL}))
 }
 
 // startProxy guards payments and reports, and leaves all else unguarded.
@@ -67,7 +67,7 @@ func startProxy(t *trial) (string, error) {
 	}
 	cmd := proxyFront.proxy(t, upstream)
 	cmd.Args = append(cmd.Args, "--route", "POST "+transfersPath, "--route", "POST "+reportPath)
-	return t.start(cmd, &t.meter.Servers)
+	return t.startServer(cmd)
 }
 
 func underNewKey(path string, body []byte) func(*load.Conn, *source) (load.Reply, error) {

@@ -55,7 +55,7 @@ func onBooks(w work, timed func(*trial) (result, error)) side {
 func (t *trial) driveServers(w work, commands ...*exec.Cmd) (r result, err error) {
 	urls := make([]string, len(commands))
 	for i, cmd := range commands {
-		if urls[i], err = t.start(cmd, &t.meter.Servers); err != nil {
+		if urls[i], err = t.startServer(cmd); err != nil {
 			return r, err
 		}
 	}

@@ -66,11 +66,11 @@ func (f front) start(t *trial, handler job) (url, handlerURL string, err error) 
 		if handlerURL, err = t.start(t.child(handler), &t.meter.Generators); err != nil {
 			return "", "", err
 		}
-		url, err = t.start(f.proxy(t, handlerURL), &t.meter.Servers)
+		url, err = t.startServer(f.proxy(t, handlerURL))
 		return url, handlerURL, err
 	case nothing:
 	}
-	url, err = t.start(t.child(handler), &t.meter.Servers)
+	url, err = t.startServer(t.child(handler))
 	return url, url, err
 }
 

@@ -106,9 +106,6 @@ func (t *trial) debitonce(args ...string) *exec.Cmd {
 
 // start runs a server until the trial ends, and adds it to pids.
 func (t *trial) start(cmd *exec.Cmd, pids *[]int) (url string, err error) {
-	if t.memoryCap > 0 && pids == &t.meter.Servers {
-		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$@"`, t.memoryCap>>10), "sh"}, cmd.Args...)
-	}
 	program, err := servers.StartProgram(t.ctx, cmd)
 	if err != nil {
 		return "", err
@@ -121,6 +118,14 @@ func (t *trial) start(cmd *exec.Cmd, pids *[]int) (url string, err error) {
 	})
 	*pids = append(*pids, program.Pid())
 	return program.URL, nil
+}
+
+// startServer starts a server under test, within the trial's cap on memory.
+func (t *trial) startServer(cmd *exec.Cmd) (url string, err error) {
+	if t.memoryCap > 0 {
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$@"`, t.memoryCap>>10), "sh"}, cmd.Args...)
+	}
+	return t.start(cmd, &t.meter.Servers)
 }
 
 func (t *trial) connectionLife() time.Duration { return 2*t.length + 2*time.Minute }
