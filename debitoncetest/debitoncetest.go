@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap/zaptest"
 
 	"github.com/debitonce/debitonce"
+	"github.com/debitonce/debitonce/internal/lib/unguarded"
 	"github.com/debitonce/debitonce/ledger"
 	"github.com/debitonce/debitonce/middleware"
 	"github.com/debitonce/debitonce/sql/sqlite"
@@ -88,5 +89,5 @@ func (a *App) WithToken(r *http.Request, order token.Order) *http.Request {
 
 // WithOrder returns a copy of r for which middleware.OrderOf gives order. It is for calling a handler or a Plan with no guard before it.
 func WithOrder(r *http.Request, order token.Order) *http.Request {
-	return r.WithContext(middleware.WithOrder(r.Context(), order))
+	return r.WithContext(context.WithValue(r.Context(), unguarded.OrderKey{}, order))
 }

@@ -21,7 +21,7 @@ func Actor(ctx context.Context) string {
 	return name
 }
 
-// By returns op with the actor and the rights that ctx carries, for one call of Do that serves several callers.
+// By returns op as asked for with ctx, so that one call of Do can serve several actors.
 func By(ctx context.Context, op Op) Op { return actorOp{op, Actor(ctx), rights.In(ctx)} }
 
 type actorOp struct {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/debitonce/debitonce/internal/lib/admit"
+	"github.com/debitonce/debitonce/internal/lib/unguarded"
 	"github.com/debitonce/debitonce/problem"
 	"github.com/debitonce/debitonce/token"
 )
@@ -53,15 +54,8 @@ func OrderOf(ctx context.Context) token.Order {
 	if req, ok := ctx.Value(requestKey{}).(*request); ok {
 		return req.order
 	}
-	order, _ := ctx.Value(orderKey{}).(token.Order)
+	order, _ := ctx.Value(unguarded.OrderKey{}).(token.Order)
 	return order
-}
-
-type orderKey struct{}
-
-// WithOrder makes OrderOf give order, for a test that calls a handler with no guard before it.
-func WithOrder(ctx context.Context, order token.Order) context.Context {
-	return context.WithValue(ctx, orderKey{}, order)
 }
 
 // identify reads the request, and works out who sent it and under which key or order number.
