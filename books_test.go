@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/debitonce/debitonce"
-	"github.com/debitonce/debitonce/events"
 	"github.com/debitonce/debitonce/internal/testenv"
 	"github.com/debitonce/debitonce/ledger"
 	"github.com/debitonce/debitonce/middleware"
@@ -76,15 +75,12 @@ func TestEachBookHasItsOwnIDsAndBalances(t *testing.T) {
 func TestACursorWorksOnlyInItsBook(t *testing.T) {
 	t.Parallel()
 	apps, ctx := threeBooks(t, testenv.Postgres(t)), t.Context()
-	feeds := map[*debitonce.App]*events.Feed{}
 	for _, app := range apps {
 		for _, result := range app.Books.Do(ctx,
 			ledger.Transfer{ID: "t1", From: "wallet-1", To: "shop", Amount: 1}, ledger.Transfer{ID: "t2", From: "wallet-1", To: "shop", Amount: 1},
 			ledger.Hold{ID: "h1", From: "wallet-1", To: "shop", Amount: 1}, ledger.Hold{ID: "h2", From: "wallet-1", To: "shop", Amount: 1}) {
 			must(t, result.Err)
 		}
-		feeds[app] = events.New(app.DB, app.Books, events.Config{})
-		defer feeds[app].Close()
 	}
 	for name, next := range map[string]func(app *debitonce.App, after string) (string, error){
 		"entries": func(app *debitonce.App, after string) (string, error) {
@@ -104,7 +100,7 @@ func TestACursorWorksOnlyInItsBook(t *testing.T) {
 			return page.Next, err
 		},
 		"events": func(app *debitonce.App, after string) (string, error) {
-			page, err := feeds[app].Read(ctx, after, 1)
+			page, err := app.Events.Read(ctx, after, 1)
 			return page.Next, err
 		},
 	} {

@@ -2,8 +2,8 @@
 // going negative, whatever is double-clicked, retried or restarted.
 //
 // [Open] sets up all of it on one database. The parts can also be made one at a time: see the
-// packages [ledger], [middleware], token and [sale]. Package events follows the changes, package
-// problem has the error codes, and package debitoncetest is for your tests.
+// packages [ledger], [middleware], token, [sale] and [events]. Package problem has the error
+// codes, and package debitoncetest is for your tests.
 //
 // The manual is in the repository's docs folder, and starts at tutorial.md.
 package debitonce
@@ -16,6 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"github.com/debitonce/debitonce/events"
 	"github.com/debitonce/debitonce/ledger"
 	"github.com/debitonce/debitonce/middleware"
 	"github.com/debitonce/debitonce/observe"
@@ -41,13 +42,15 @@ type Config struct {
 	Guard middleware.Config
 }
 
-// App is the ledger, the guard and the sales on one database. Share one in a process.
+// App is the ledger, the guard, the sales and the feed of events on one database. Share one in a process.
 type App struct {
-	// DB is the book that they are on, for further parts such as events.New.
+	// DB is the book that they are on, for further parts such as token.New.
 	DB    store.DB
 	Books *ledger.Ledger
 	Guard *middleware.Guard
 	Sales *sale.Sales
+	// Events also removes the events that are past their retention, whether or not anyone reads them.
+	Events *events.Feed
 }
 
 // Open migrates db and starts the parts. Close the App when done.
@@ -71,16 +74,18 @@ func Open(ctx context.Context, db store.DB, config Config) (*App, error) {
 	config.Guard.Redis, config.Guard.Logger, config.Guard.Hooks = config.Redis, config.Logger, config.Hooks
 	books := ledger.New(db, ledger.Config{Logger: config.Logger, Hooks: config.Hooks})
 	return &App{
-		DB:    db,
-		Books: books,
-		Guard: middleware.New(db, config.Caller, config.Guard),
-		Sales: sale.New(db, books, sale.Config{Redis: config.Redis, Logger: config.Logger, Hooks: config.Hooks}),
+		DB:     db,
+		Books:  books,
+		Guard:  middleware.New(db, config.Caller, config.Guard),
+		Sales:  sale.New(db, books, sale.Config{Redis: config.Redis, Logger: config.Logger, Hooks: config.Hooks}),
+		Events: events.New(db, books, events.Config{Logger: config.Logger}),
 	}, nil
 }
 
 // Close refuses new work and waits for what was accepted. It leaves the database and the Redis client open.
 func (a *App) Close() {
+	a.Events.Close()
 	a.Guard.Close()
 	a.Sales.Close()
-	a.Books.Close() // The other two may have needed it to finish.
+	a.Books.Close() // The others may have needed it to finish.
 }

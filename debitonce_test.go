@@ -69,3 +69,24 @@ func TestLoggerAndHooksReachThePartsAndCloseLetsAPaymentFinish(t *testing.T) {
 		t.Fatalf("the payment under way got %d", status)
 	}
 }
+
+func TestAnAppDrainsItsEventsThoughNobodyReadsThem(t *testing.T) {
+	testenv.EachDatabase(t, func(t *testing.T, env *testenv.Env) {
+		app, err := debitonce.Open(t.Context(), env.DB, debitonce.Config{Caller: caller})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer app.Close()
+		if err := app.Books.OpenAccounts(t.Context(), ledger.NewAccount{ID: "wallet-1", Unit: "USD"})[0].Err; err != nil {
+			t.Fatal(err)
+		}
+		for waiting, giveUp := 1, time.Now().Add(time.Minute); waiting > 0; time.Sleep(50 * time.Millisecond) {
+			if err := env.DB.Get(&waiting, `SELECT count(*) FROM debitonce_outbox`); err != nil || time.Now().After(giveUp) {
+				t.Fatalf("%d commits wait in the outbox: %v", waiting, err)
+			}
+		}
+		if page, err := app.Events.Read(t.Context(), "", 10); err != nil || len(page.Events) != 1 {
+			t.Errorf("got %+v, %v; want the opening", page, err)
+		}
+	})
+}
