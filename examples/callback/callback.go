@@ -69,7 +69,7 @@ func credit(books *ledger.Ledger) middleware.AtomicFunc {
 		if err := json.NewDecoder(r.Body).Decode(&e); err != nil {
 			return err
 		}
-		_, err := books.In(tx).Transfer(r.Context(), ledger.Transfer{ID: "top-up:" + e.Payment, From: "provider", To: e.Wallet, Amount: e.Amount})
+		_, err := books.In(tx).Transfer(r.Context(), ledger.Transfer{ID: "top-up:" + e.Payment, From: "bank", To: e.Wallet, Amount: e.Amount})
 		// Support may have imported this top-up first. It is then credited, and the provider must be told to stop.
 		// Any SQL of your own belongs after this check, and only where err is nil.
 		if err != nil && !errors.Is(err, ledger.ErrAlreadyDone) {

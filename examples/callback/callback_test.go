@@ -76,7 +76,7 @@ func TestATopUpThatSupportImportedIsAcknowledged(t *testing.T) {
 			if err := openAccounts(t.Context(), books); err != nil {
 				t.Fatal(err)
 			}
-			if _, err := books.Transfer(t.Context(), ledger.Transfer{ID: "top-up:pay-1", From: "provider", To: "wallet-1", Amount: amount}); err != nil {
+			if _, err := books.Transfer(t.Context(), ledger.Transfer{ID: "top-up:pay-1", From: "bank", To: "wallet-1", Amount: amount}); err != nil {
 				t.Fatal(err)
 			}
 			for i := range 2 {

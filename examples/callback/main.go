@@ -55,6 +55,6 @@ func run(ctx context.Context, address, path, secret string) error {
 }
 
 func openAccounts(ctx context.Context, books *ledger.Ledger) error {
-	opened := books.OpenAccounts(ctx, ledger.NewAccount{ID: "provider", Unit: "USD", External: true}, ledger.NewAccount{ID: "wallet-1", Unit: "USD"})
+	opened := books.OpenAccounts(ctx, ledger.NewAccount{ID: "bank", Unit: "USD", External: true}, ledger.NewAccount{ID: "wallet-1", Unit: "USD"})
 	return errors.Join(opened[0].Err, opened[1].Err)
 }
