@@ -55,12 +55,10 @@ type Call[In, Out any] struct {
 	span   trace.Span // the caller's, if it is recorded
 }
 
-// Queue gathers calls into batches. It has goroutines only while it has work, and for a moment after.
+// Queue gathers calls into batches. It has goroutines only while it has work.
 type Queue[In, Out any] struct {
 	run func([]*Call[In, Out])
 	cfg Config
-	// wake hands a lane to a worker that lingers, and closing sends those workers away.
-	wake, closing chan struct{}
 
 	mu      sync.Mutex
 	waiting []*Call[In, Out]
@@ -78,7 +76,7 @@ func New[In, Out any](run func([]*Call[In, Out]), cfg Config) *Queue[In, Out] {
 	cfg.MaxBatch = cmp.Or(cfg.MaxBatch, 1024)
 	cfg.MaxWaiting = cmp.Or(cfg.MaxWaiting, 16*cfg.MaxBatch)
 	cfg.MaxWait = cmp.Or(cfg.MaxWait, 5*time.Second)
-	return &Queue[In, Out]{run: run, cfg: cfg, wake: make(chan struct{}), closing: make(chan struct{})}
+	return &Queue[In, Out]{run: run, cfg: cfg}
 }
 
 // Do is DoWeighted with a weight of 1.
@@ -115,10 +113,7 @@ func (q *Queue[In, Out]) DoWeighted(ctx context.Context, in In, weight int) (Out
 // Close refuses new calls, and returns when those accepted have finished.
 func (q *Queue[In, Out]) Close() {
 	q.mu.Lock()
-	if !q.closed {
-		q.closed = true
-		close(q.closing)
-	}
+	q.closed = true
 	q.mu.Unlock()
 	q.workers.Wait()
 }

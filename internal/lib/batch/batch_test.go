@@ -114,22 +114,3 @@ func TestPanicIsUnknown(t *testing.T) {
 		}
 	}
 }
-
-func TestALingeringWorkerTakesTheNextCallAndLeavesAtClose(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		d := newDoubler(Config{})
-		close(d.proceed)
-		for in, pause := range []time.Duration{0, linger / 2, linger, 2 * linger} {
-			time.Sleep(pause)
-			if out, err := d.Do(t.Context(), in); out != 2*in || err != nil {
-				t.Fatalf("after %s: %d, %v", pause, out, err)
-			}
-		}
-		start := time.Now()
-		d.Close()
-		d.Close()
-		if waited := time.Since(start); waited != 0 {
-			t.Errorf("Close waited %s for an idle worker", waited)
-		}
-	})
-}

@@ -8,11 +8,7 @@ import (
 	"github.com/debitonce/debitonce/internal/lib/notify"
 )
 
-// linger is how long a worker waits for another lane. A new goroutine must first grow
-// its stack to the depth of a database call, which a lone client would pay for each time.
-const linger = 100 * time.Millisecond
-
-// openLane sets a worker going if there is a lane free and enough to fill it. A
+// openLane starts a worker if there is a lane free and enough to fill it. A
 // further lane opens only for as many calls as are running: sooner, it would
 // spend a whole commit on the first straggler. The caller holds q.mu.
 func (q *Queue[In, Out]) openLane() {
@@ -21,27 +17,7 @@ func (q *Queue[In, Out]) openLane() {
 	}
 	if q.lanes == 0 || len(q.waiting) >= max(q.running, 1) || q.weight >= q.cfg.MaxBatch {
 		q.lanes++
-		select {
-		case q.wake <- struct{}{}:
-		default:
-			q.workers.Go(q.work)
-		}
-	}
-}
-
-func (q *Queue[In, Out]) work() {
-	idle := time.NewTimer(linger)
-	defer idle.Stop()
-	for {
-		q.runLane()
-		idle.Reset(linger)
-		select {
-		case <-q.wake:
-		case <-idle.C:
-			return
-		case <-q.closing:
-			return
-		}
+		q.workers.Go(q.work)
 	}
 }
 
@@ -54,7 +30,7 @@ type lane struct {
 	ended    bool
 }
 
-func (q *Queue[In, Out]) runLane() {
+func (q *Queue[In, Out]) work() {
 	var self lane
 	for {
 		calls, left := q.next(&self)
