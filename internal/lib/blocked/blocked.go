@@ -19,10 +19,10 @@ import (
 const (
 	probeEvery = 20 * time.Millisecond
 	maxWaiters = 4096
-	// stagnant is how long an account must stay locked and unchanged before a handler is refused it. A batch
-	// of our own may keep it so for as long as that batch waits for another account.
-	stagnant = storage.BatchLockTimeout + 50*time.Millisecond
-	// slowBatchPatience bounds a handler's wait for an account that a slow batch of our own may be holding.
+	// stagnant is how long an account must stay locked and unchanged before a handler is refused it. By then
+	// a batch of our own that holds it has either given up waiting for another account, or is known as slow.
+	stagnant = storage.SlowBatch + 25*time.Millisecond
+	// slowBatchPatience bounds the wait for an account that such a batch holds.
 	slowBatchPatience = 5 * time.Second
 	// memory is how long an account stays blocked if nobody asks about it.
 	memory = 10 * time.Second
@@ -46,6 +46,13 @@ type blockage struct {
 	version int64
 	// since is when it was first found locked at this version, and seen is when last.
 	since, seen time.Time
+	// ours is when it was last found in a slow batch of our own.
+	ours time.Time
+}
+
+// excused reports whether a slow batch of our own explains the blockage, which is then worth waiting out.
+func (b blockage) excused() bool {
+	return b.seen.Sub(b.ours) < stagnant && b.seen.Sub(b.since) < slowBatchPatience
 }
 
 // New returns an empty set of db's accounts.
@@ -104,18 +111,15 @@ func (s *Accounts) Suspect(ids ...string) {
 	})
 }
 
-// Wait returns one of the accounts that is still blocked when patience runs out. It returns "" if another
-// try is worth making: none is blocked any more, or a slow batch of our own may have been holding them.
+// Wait returns "" once none of the accounts is blocked, or else one that still is when patience runs out.
+// It waits longer if slow batches of our own hold all of those.
 func (s *Accounts) Wait(ctx context.Context, ids []string, patience time.Duration) string {
 	crowded := s.waiters.Add(1) > maxWaiters
 	defer s.waiters.Add(-1)
 	start := time.Now()
 	// All are probed, or one that has long been free would be refused along with the one that is not.
 	for left := s.among(ids); len(left) > 0 && !crowded; left = s.among(ids) {
-		if time.Since(start) >= patience {
-			if s.db.SlowBatchSince(start) {
-				return ""
-			}
+		if waited := time.Since(start); waited >= patience && (waited >= slowBatchPatience || !s.allExcused(left)) {
 			break
 		}
 		if _, err := s.probes.Do(ctx, left); err != nil {
@@ -126,6 +130,15 @@ func (s *Accounts) Wait(ctx context.Context, ids []string, patience time.Duratio
 		}
 	}
 	return s.First(ids)
+}
+
+func (s *Accounts) allExcused(ids []string) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return !slices.ContainsFunc(ids, func(id string) bool {
+		b, blocked := s.accounts[id]
+		return blocked && !b.excused()
+	})
 }
 
 // Check is for a transaction of one request's own, which by waiting would keep a connection from others. It refuses
@@ -174,13 +187,10 @@ func (s *Accounts) verdict(id string) (wait bool, refusal error) {
 	s.mu.RLock()
 	b, blocked := s.accounts[id]
 	s.mu.RUnlock()
-	if !blocked || b.version == unseen {
-		return blocked, nil
+	if blocked && b.version != unseen && b.seen.Sub(b.since) >= stagnant && !b.excused() {
+		return false, Refusal(id)
 	}
-	if unchanged := b.seen.Sub(b.since); unchanged < stagnant || unchanged < slowBatchPatience && s.db.SlowBatchSince(b.seen.Add(-stagnant)) {
-		return true, nil
-	}
-	return false, Refusal(id)
+	return blocked, nil
 }
 
 func (s *Accounts) probe(calls []*batch.Call[[]string, struct{}]) {
@@ -203,17 +213,22 @@ func (s *Accounts) locked(ctx context.Context, ids []string) (versions map[strin
 
 // observe takes the versions of those of the accounts that are locked now.
 func (s *Accounts) observe(ids []string, versions map[string]int64) {
+	ours := s.db.HeldBySlowBatches()
 	s.update(func(now time.Time) {
 		for _, id := range ids {
-			was, blocked := s.accounts[id]
-			switch version, locked := versions[id]; {
-			case blocked && locked && was.version == unseen:
-				s.accounts[id] = blockage{version: version, since: now, seen: now}
-			case blocked && locked && was.version == version:
-				s.accounts[id] = blockage{version: version, since: was.since, seen: now}
-			default:
+			b, blocked := s.accounts[id]
+			version, locked := versions[id]
+			if !blocked || !locked || b.version != unseen && b.version != version {
 				delete(s.accounts, id)
+				continue
 			}
+			if b.version == unseen {
+				b.version, b.since = version, now
+			}
+			if b.seen = now; ours[id] {
+				b.ours = now
+			}
+			s.accounts[id] = b
 		}
 	})
 }

@@ -29,3 +29,30 @@ func TestAWaitInVainLeavesOnlyTheLockedAccountBlocked(t *testing.T) {
 		t.Errorf("%q is still blocked", left)
 	}
 }
+
+func TestOnlyTheAccountsOfOurOwnSlowBatchAreWaitedOut(t *testing.T) {
+	env := testenv.Postgres(t)
+	env.DB.MustExec(`INSERT INTO debitonce_accounts (id, unit, overdraft, opened_overdraft, external) VALUES ('theirs', 'u', 0, 0, false), ('ours', 'u', 0, 0, false)`)
+	stranger := env.OpenDB(t).MustBeginTx(t.Context(), nil)
+	defer stranger.Rollback()
+	stranger.MustExec(`SELECT 1 FROM debitonce_accounts WHERE id = 'theirs' FOR UPDATE`)
+	db := storage.For(env.DB)
+	accounts, left := blocked.New(db), make(chan string, 1)
+	defer accounts.Close()
+
+	err := db.Write(t.Context(), storage.SharedCommit(time.Minute), func(tx *storage.Tx) error {
+		if _, err := tx.LockAccounts(t.Context(), []string{"ours"}, nil, ""); err != nil {
+			return err
+		}
+		time.Sleep(storage.SlowBatch)
+		accounts.Suspect("ours", "theirs")
+		go func() { left <- accounts.Wait(t.Context(), []string{"ours"}, 200*time.Millisecond) }()
+		if got := accounts.Wait(t.Context(), []string{"theirs"}, 600*time.Millisecond); got != "theirs" {
+			t.Errorf("the wait for a stranger's account gave %q", got)
+		}
+		return nil
+	})
+	if got := <-left; err != nil || got != "" || len(db.HeldBySlowBatches()) > 0 {
+		t.Errorf("the wait for our own gave %q, and %v are still held: %v", got, db.HeldBySlowBatches(), err)
+	}
+}

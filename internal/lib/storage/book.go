@@ -30,13 +30,13 @@ type book struct {
 	// finalBefore is a time before which nothing more can be booked.
 	finalBefore atomic.Int64
 	// changedAt is when this process last began a change, in Unix nanoseconds.
-	changedAt atomic.Int64
+	changedAt   atomic.Int64
+	openBatches openBatches
 	announcement
-	pace
 }
 
 func (d *DB) newBook(name string) *DB {
-	view := &DB{shared: d.shared, pool: d.pool, book: &book{bookName: name}}
+	view := &DB{shared: d.shared, pool: d.pool, book: &book{bookName: name, openBatches: openBatches{byTx: map[*Tx]openBatch{}}}}
 	view.Reader = Reader{db: view}
 	view.confirmations = batch.New(view.confirmBatch, batch.Config{Name: "confirmations", MaxBatch: 1 << 16, MaxWaiting: 1 << 16})
 	return view

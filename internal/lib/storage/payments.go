@@ -27,7 +27,7 @@ func (t *Tx) LockAccounts(ctx context.Context, lock, read []string, id string) (
 	if err := t.requireDurableCommit(ctx); err != nil {
 		return nil, err
 	}
-	t.watchPace()
+	t.noteLocks(lock)
 	locks := append(slices.Repeat([]bool{true}, len(lock)), make([]bool, len(read))...)
 	return t.list(ctx, "lock_accounts", func(a *LockedAccount) []any {
 		return append(accountFields(&a.Account), &a.Locked, &a.Now, &a.IDUsed)
@@ -130,7 +130,7 @@ type Booking struct {
 // roll back, if an account is missing or would fall below its floor, or if an id or an order has just been taken.
 func (t *Tx) ApplyChanges(ctx context.Context, changes *Changes) (booking Booking, err error) {
 	t.wakeServers()
-	t.watchPace()
+	t.noteLocks(column(changes.Accounts, func(c *AccountChange) string { return c.ID }))
 	t.db.dialect.writeHoldsLater(t, &changes.HoldChanges) // They go first, to stay out of the time that a payee is locked.
 	if len(changes.Accounts) == 0 && len(changes.Lines) == 0 && len(changes.Events) == 0 {
 		err = t.send(ctx)

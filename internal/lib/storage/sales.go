@@ -43,7 +43,7 @@ func (r Reader) Restock(ctx context.Context, id string, fallback Restock) (Resto
 // LockSaleAccounts locks a sale's own accounts, in the order given, and those of the wallets
 // that are free. It returns the wallets that another transaction has locked.
 func (t *Tx) LockSaleAccounts(ctx context.Context, own, wallets []string) (busy map[string]bool, err error) {
-	t.watchPace()
+	t.noteLocks(own) // The wallets that it gets are noted by the write.
 	busy, t.hasSaleLocks = map[string]bool{}, true
 	return busy, t.run(ctx, "lock_sale_accounts", func(row Row) error {
 		var (

@@ -22,9 +22,6 @@ type Tx struct {
 	unsent       []Query
 	hasSaleLocks bool
 	worker       worker // on Citus
-	// These are for watchPace.
-	turnsSlow    *time.Timer
-	gaveUpOnLock bool
 
 	// mu is held by whichever of a handler's goroutines is using the transaction. It guards the rest.
 	mu       sync.Mutex
@@ -52,11 +49,7 @@ func (t *Tx) send(ctx context.Context, queries ...Query) error {
 	if len(queries) == 0 {
 		return nil
 	}
-	err := t.conn.Run(ctx, queries...)
-	if t.turnsSlow != nil && LockTimeout(err) {
-		t.gaveUpOnLock = true
-	}
-	return NotDone(err)
+	return NotDone(t.conn.Run(ctx, queries...))
 }
 
 // later leaves a write to travel with the next statement, or before COMMIT. Its error surfaces there.
@@ -161,7 +154,7 @@ func (d *DB) beginOnce(ctx context.Context, kind *Kind) (_ *Tx, end func(), err 
 		defer tx.mu.Unlock()
 		tx.ended = true
 		own.Close()
-		tx.endPace()
+		tx.forgetLocks()
 		if tx.rowQueue != nil {
 			<-tx.rowQueue
 		}
