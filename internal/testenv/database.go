@@ -50,6 +50,9 @@ func EmptyPostgres(tb testing.TB) string {
 	}
 	must(tb, "use the server in DEBITONCE_TEST_POSTGRES", administer(serverURL, create))
 	tb.Cleanup(func() {
+		if Pooled() { // PgBouncer before 1.21 exits if a backend is ended while the test's last query is being cancelled.
+			time.Sleep(200 * time.Millisecond)
+		}
 		if err := administer(serverURL, drop); err != nil {
 			tb.Errorf("%s: %v (is a transaction still open?)", drop, err)
 		}

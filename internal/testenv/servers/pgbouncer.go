@@ -58,5 +58,17 @@ func (p *Postgres) StartPgBouncer(ctx context.Context, settings ...string) (*PgB
 	return &PgBouncer{server}, nil
 }
 
+// Close reports a pooler that ended by itself, as those before 1.21 can while a query is being cancelled.
+func (b *PgBouncer) Close() (err error) {
+	select {
+	case <-b.process.Exited():
+		if log := b.Output(); b.process.cmd.ProcessState.ExitCode() > 0 {
+			err = fmt.Errorf("PgBouncer failed. Its log ends:\n%s", log[max(len(log)-1000, 0):])
+		}
+	default:
+	}
+	return errors.Join(err, b.Server.Close())
+}
+
 // URL names the database postgres through the pooler.
 func (b *PgBouncer) URL() string { return postgresURL(b.Addr()) }
