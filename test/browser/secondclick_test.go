@@ -17,18 +17,22 @@ import (
 
 var gaps = []time.Duration{150 * time.Millisecond, 300 * time.Millisecond, 500 * time.Millisecond}
 
-// clickTwice clicks one spot twice, and waits until whatever came of it takes clicks again. It reports false if the
-// second click was not delivered, or if the machine was so slow that the two were a second apart.
-func (b *tab) clickTwice(at point, gap time.Duration) bool {
+// clickTwice clicks one spot twice. It waits for the first click's effect, and until whatever came of it takes clicks again.
+// It reports false if a click was not delivered, or if the machine was so slow that the two were a second apart.
+func (b *tab) clickTwice(at point, gap time.Duration, tookEffect func() bool) bool {
 	b.t.Helper()
 	start := time.Now()
 	b.clickAt(at)
 	time.Sleep(time.Until(start.Add(gap)))
 	quick := b.tryClickAt(at) == nil && time.Since(start) < time.Second
+	// While its form is on the way, the old page looks settled.
+	for !tookEffect() && time.Since(start) < 15*time.Second {
+		time.Sleep(30 * time.Millisecond)
+	}
 	time.Sleep(200 * time.Millisecond) // A wrong second submit leaves no sign to wait for.
 	b.until(`document.getAnimations().length === 0 && !$("button:disabled")`)
 	b.do("input.releaseActions", object{}, nil) // A click that failed halfway leaves the button down, and the next would be lost.
-	return quick
+	return quick && tookEffect()
 }
 
 // covering returns a spot where a link on one page lies under a button on the page that it leads to.
@@ -63,7 +67,11 @@ func TestASecondClickMovesNoMoney(t *testing.T) {
 					year++
 					tab.open(fmt.Sprintf("%s/months/%d-01", d.url, year))
 					debits, credits := d.moves()
-					if !tab.clickTwice(c.aim(), gap) {
+					moved := func() bool {
+						nowDebits, nowCredits := d.moves()
+						return nowDebits >= debits+c.debits && nowCredits >= credits+c.credits
+					}
+					if !tab.clickTwice(c.aim(), gap, moved) {
 						return false
 					}
 					t.Logf("%s, %v apart", c.name, gap)
