@@ -80,11 +80,11 @@ func TestAnAppDrainsItsEventsThoughNobodyReadsThem(t *testing.T) {
 		if err := app.Books.OpenAccounts(t.Context(), ledger.NewAccount{ID: "wallet-1", Unit: "USD"})[0].Err; err != nil {
 			t.Fatal(err)
 		}
-		for waiting, giveUp := 1, time.Now().Add(time.Minute); waiting > 0; time.Sleep(50 * time.Millisecond) {
-			if err := env.DB.Get(&waiting, `SELECT count(*) FROM debitonce_outbox`); err != nil || time.Now().After(giveUp) {
-				t.Fatalf("%d commits wait in the outbox: %v", waiting, err)
-			}
-		}
+		testenv.Eventually(t, "an empty outbox", func() bool {
+			var waiting int
+			must(t, env.DB.Get(&waiting, `SELECT count(*) FROM debitonce_outbox`))
+			return waiting == 0
+		})
 		if page, err := app.Events.Read(t.Context(), "", 10); err != nil || len(page.Events) != 1 {
 			t.Errorf("got %+v, %v; want the opening", page, err)
 		}

@@ -3,7 +3,6 @@ package testenv
 import (
 	"fmt"
 	"testing"
-	"time"
 )
 
 // SlowWrite starts write, whose journal line with this id keeps its accounts locked for a second and a half.
@@ -16,10 +15,9 @@ func (e *Env) SlowWrite(t *testing.T, id string, write func() error) <-chan erro
 	e.DB.MustExec(fmt.Sprintf(`CREATE TRIGGER slow AFTER INSERT ON debitonce_journal FOR EACH ROW WHEN (NEW.id = '%s') EXECUTE FUNCTION dawdle()`, id))
 	result := make(chan error, 1)
 	go func() { result <- write() }()
-	for begun := false; !begun && len(result) == 0; time.Sleep(5 * time.Millisecond) {
-		if err := e.DB.Get(&begun, `SELECT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 'debitonce_journal'::regclass)`); err != nil {
-			t.Fatal(err)
-		}
-	}
+	Eventually(t, "the slow write to begin", func() (begun bool) {
+		must(t, "look for its lock", e.DB.Get(&begun, `SELECT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 'debitonce_journal'::regclass)`))
+		return begun || len(result) > 0
+	})
 	return result
 }

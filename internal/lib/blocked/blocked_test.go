@@ -4,25 +4,33 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/debitonce/debitonce/internal/lib/blocked"
 	"github.com/debitonce/debitonce/internal/lib/storage"
 	"github.com/debitonce/debitonce/internal/testenv"
 )
 
-func TestAWaitInVainLeavesOnlyTheLockedAccountBlocked(t *testing.T) {
+// lockedAndFree opens the accounts "locked" and "free", and returns the stranger's transaction that holds the first.
+func lockedAndFree(t *testing.T) (db *storage.DB, stranger *sqlx.Tx) {
 	env := testenv.Postgres(t)
 	env.DB.MustExec(`INSERT INTO debitonce_accounts (id, unit, overdraft, opened_overdraft, external) VALUES ('locked', 'u', 0, 0, false), ('free', 'u', 0, 0, false)`)
-	tx := env.OpenDB(t).MustBeginTx(t.Context(), nil)
-	defer tx.Rollback()
-	tx.MustExec(`SELECT 1 FROM debitonce_accounts WHERE id = 'locked' FOR UPDATE`)
-	accounts, both := blocked.New(storage.For(env.DB)), []string{"locked", "free"}
+	stranger = env.OpenDB(t).MustBeginTx(t.Context(), nil)
+	stranger.MustExec(`SELECT 1 FROM debitonce_accounts WHERE id = 'locked' FOR UPDATE`)
+	return storage.For(env.DB), stranger
+}
+
+func TestAWaitInVainLeavesOnlyTheLockedAccountBlocked(t *testing.T) {
+	db, stranger := lockedAndFree(t)
+	defer stranger.Rollback()
+	accounts, both := blocked.New(db), []string{"locked", "free"}
 	defer accounts.Close()
 
 	accounts.Suspect(both...)
 	if left, other := accounts.Wait(t.Context(), both, 200*time.Millisecond), accounts.First([]string{"free"}); left != "locked" || other != "" {
 		t.Fatalf("%q and %q are blocked", left, other)
 	}
-	if err := tx.Rollback(); err != nil {
+	if err := stranger.Rollback(); err != nil {
 		t.Fatal(err)
 	}
 	if left := accounts.Wait(t.Context(), both, time.Minute); left != "" || !accounts.Empty() {
@@ -31,23 +39,19 @@ func TestAWaitInVainLeavesOnlyTheLockedAccountBlocked(t *testing.T) {
 }
 
 func TestOnlyTheAccountsOfOurOwnSlowBatchAreWaitedOut(t *testing.T) {
-	env := testenv.Postgres(t)
-	env.DB.MustExec(`INSERT INTO debitonce_accounts (id, unit, overdraft, opened_overdraft, external) VALUES ('theirs', 'u', 0, 0, false), ('ours', 'u', 0, 0, false)`)
-	stranger := env.OpenDB(t).MustBeginTx(t.Context(), nil)
+	db, stranger := lockedAndFree(t)
 	defer stranger.Rollback()
-	stranger.MustExec(`SELECT 1 FROM debitonce_accounts WHERE id = 'theirs' FOR UPDATE`)
-	db := storage.For(env.DB)
 	accounts, left := blocked.New(db), make(chan string, 1)
 	defer accounts.Close()
 
 	err := db.Write(t.Context(), storage.SharedCommit(time.Minute), func(tx *storage.Tx) error {
-		if _, err := tx.LockAccounts(t.Context(), []string{"ours"}, nil, ""); err != nil {
+		if _, err := tx.LockAccounts(t.Context(), []string{"free"}, nil, ""); err != nil {
 			return err
 		}
 		time.Sleep(storage.SlowBatch)
-		accounts.Suspect("ours", "theirs")
-		go func() { left <- accounts.Wait(t.Context(), []string{"ours"}, 200*time.Millisecond) }()
-		if got := accounts.Wait(t.Context(), []string{"theirs"}, 600*time.Millisecond); got != "theirs" {
+		accounts.Suspect("free", "locked")
+		go func() { left <- accounts.Wait(t.Context(), []string{"free"}, 200*time.Millisecond) }()
+		if got := accounts.Wait(t.Context(), []string{"locked"}, 600*time.Millisecond); got != "locked" {
 			t.Errorf("the wait for a stranger's account gave %q", got)
 		}
 		return nil
